@@ -1,0 +1,1 @@
+"""Run a list of tasks and, after any cutoff, know the truth about each."""

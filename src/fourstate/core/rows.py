@@ -1,0 +1,37 @@
+"""Rows of a table, whose column names match whatever their case and spacing."""
+
+from collections.abc import Mapping
+from functools import lru_cache
+from typing import Any
+from unicodedata import normalize
+
+MAX_TASKS = 10_000_000
+MAX_INPUT_BYTES = 16_000_000
+
+Item = str | Mapping[str, str]
+"""One task of a list file: a line's text, or a row of text cells."""
+
+
+@lru_cache(maxsize=4096)
+def column_key(name: str) -> str:
+    """The form in which two spellings of one column name are equal."""
+    return "_".join(normalize("NFC", name).casefold().replace("_", " ").split())
+
+
+class Row(dict[str, str]):
+    """A dict of text cells, keyed by the header as typed, that also answers to other spellings."""
+
+    __slots__ = ()
+
+    def __missing__(self, name: str) -> str:
+        wanted = column_key(name) if isinstance(name, str) else None
+        for column, cell in self.items():
+            if column_key(column) == wanted:
+                return cell
+        raise KeyError(name)
+
+    def get(self, name: str, default: Any = None, /) -> Any:
+        try:
+            return self[name]
+        except KeyError:
+            return default

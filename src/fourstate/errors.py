@@ -1,0 +1,41 @@
+"""Errors. Each message says what happened, what is known, and what to do next."""
+
+
+class FourstateError(Exception):
+    """The base of every error that fourstate raises on purpose."""
+
+    exit_code = 1
+
+
+class UsageError(FourstateError, ValueError):
+    """Bad usage or input. Nothing ran and nothing changed."""
+
+    exit_code = 2
+
+
+class Changed(UsageError):
+    """The inputs or the work differ from what earlier attempts were given."""
+
+
+class StoreError(FourstateError):
+    """The store is damaged, unreachable or not writable, so nothing more starts."""
+
+    exit_code = 74
+
+
+class Unreachable(StoreError):
+    """The store's server did not answer. An append that raised this may have been committed."""
+
+
+class DamagedLog(StoreError):
+    """The log fails its checks somewhere before its final commit."""
+
+
+class Busy(FourstateError):
+    """Another process is working on the batch."""
+
+    exit_code = 75
+
+
+class Incomplete(FourstateError):
+    """Every task's value was asked for, and some tasks have none."""
