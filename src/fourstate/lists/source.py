@@ -1,0 +1,121 @@
+"""A list's bytes, read within the limits, and their text."""
+
+import io
+import os
+import sys
+from collections.abc import Iterator
+from contextlib import nullcontext
+from typing import IO
+
+from fourstate.core.rows import MAX_INPUT_BYTES, MAX_TASKS
+from fourstate.errors import UsageError
+from fourstate.lists.tasklist import too_large, too_many
+
+MAX_LIST_BYTES = 2_000_000_000
+_BLOCK = 1 << 20
+_HELD_IN_MEMORY = 64 << 20
+_LONGEST_ESCAPE = len(r"\u0041")
+_SAVE_AS = "Save it as .xlsx or .csv."
+_NOT_TEXT = {
+    b"PK\x03\x04": f"a zip file. If it is an Excel workbook, give --format xlsx. If it is .ods: {_SAVE_AS}",
+    b"\xd0\xcf\x11\xe0": f"an old (.xls) or password-protected Office file. {_SAVE_AS}",
+    b"\x1f\x8b": "compressed with gzip. Pipe it through `gzip -dc`, and give --format.",
+    b"%PDF-": "a PDF file.",
+}
+
+
+def read_bytes(path: str | None, format: str, null: bool) -> bytes:
+    """All of a file, or of stdin for None."""
+    try:
+        if path is None and sys.stdin is None:
+            raise UsageError("it is closed. Name a list file.")
+        with nullcontext(sys.stdin.buffer) if path is None else open(path, "rb") as file:
+            if path is not None and os.fstat(file.fileno()).st_size > MAX_LIST_BYTES:
+                raise _too_big()
+            blocks = iter(lambda: file.read(_BLOCK), b"")
+            if format not in ("json", "xlsx"):
+                blocks = _within_limits(blocks, b"\0" if null else b"\n", format in ("csv", "tsv"))
+            return _gather(blocks)
+    except OSError as error:
+        raise UsageError(f"cannot read the list: {error.strerror or error}.") from None
+
+
+def _too_big() -> UsageError:
+    return UsageError(f"the list is over {MAX_LIST_BYTES / 1e9:g} GB, the limit. Split it into batches.")
+
+
+def _gather(blocks: Iterator[bytes]) -> bytes:
+    """A long input waits on disk until it ends, so an endless one cannot fill the memory."""
+    memory = io.BytesIO()
+    for block in blocks:
+        memory.write(block)
+        if memory.tell() > _HELD_IN_MEMORY:
+            break
+    else:
+        return memory.getvalue()
+    import tempfile
+
+    with tempfile.TemporaryFile() as spool:
+        spool.write(memory.getvalue())
+        memory.close()
+        for block in blocks:
+            spool.write(block)
+            if spool.tell() > MAX_LIST_BYTES:
+                raise _too_big()
+        spool.seek(0)
+        return spool.read()
+
+
+def _within_limits(blocks: Iterator[bytes], end: bytes, quoting: bool) -> Iterator[bytes]:
+    """Stop once a limit is surely passed. The exact checks come after parsing."""
+    padding = b" \t\r\n\v\f\0,;".replace(end, b"")
+    tasks = unended = quotes = 0
+    line = 1
+    for block in blocks:
+        unended = 0 if end in block or b"\r" in block else unended + len(block)
+        if unended > MAX_INPUT_BYTES * _LONGEST_ESCAPE:
+            raise too_large(line)
+        line += block.count(end)
+        outside = block
+        if quoting:
+            parts = block.split(b'"')
+            outside = b"x".join(parts[quotes % 2 :: 2])
+            quotes += len(parts) - 1
+        # Less one for a line that the block's edge cuts in two.
+        tasks += len(outside.translate(None, padding).replace(end, b"\n").split()) - 1
+        if tasks > MAX_TASKS + 1000:  # room for a title and a header
+            raise too_many()
+        yield block
+
+
+def decode(data: bytes, encoding: str | None, null: bool) -> str:
+    import webencodings
+
+    for magic, what in _NOT_TEXT.items():
+        if data.startswith(magic):
+            raise UsageError(f"this is not a text list: it is {what}")
+    try:
+        text: str = webencodings.decode(data, encoding or "utf-8", errors="strict")[0]
+    except LookupError:
+        raise UsageError(
+            f"--encoding {encoding!r} is unknown. "
+            "Some that are known: utf-8, utf-16le, windows-1252, macintosh, shift_jis, gbk, euc-kr."
+        ) from None
+    except UnicodeDecodeError as error:
+        line = error.object.count(b"\n", 0, error.start) + 1
+        raise UsageError(
+            f"line {line}: byte 0x{error.object[error.start]:02x} is not valid {encoding or error.encoding}. "
+            "If this is text, name its encoding: --encoding windows-1252 is usual for a file from Excel."
+        ) from None
+    if not null and "\0" in text:
+        line = text.count("\n", 0, text.index("\0")) + 1
+        raise UsageError(
+            f"line {line} holds a NUL character. The file is probably UTF-16 without a byte-order mark "
+            "(give --encoding utf-16le), a list from `find -print0` (give -0), or not text."
+        )
+    return text
+
+
+def lines_of(text: str) -> IO[str]:
+    """The lines with their ends. StringIO would take four bytes for each character."""
+    return io.TextIOWrapper(io.BytesIO(text.encode()), "utf-8", newline="")

@@ -1,0 +1,73 @@
+"""Excel workbooks."""
+
+import datetime
+import io
+from collections.abc import Iterator
+from decimal import Decimal
+
+from python_calamine import CalamineSheet, CalamineWorkbook, CellError, SheetTypeEnum, SheetVisibleEnum
+
+from fourstate.errors import UsageError
+from fourstate.lists.table import Record, read_table
+from fourstate.lists.tasklist import TaskList, excerpt
+
+
+def read_workbook(data: bytes, sheet: str | None, header_row: int | None) -> TaskList:
+    notes: list[str] = []
+    try:
+        chosen = _choose(CalamineWorkbook.from_filelike(io.BytesIO(data)), sheet, notes)
+    except (UsageError, KeyboardInterrupt, SystemExit):
+        raise
+    except BaseException as error:  # a panic in the Rust reader is no Exception
+        raise UsageError(
+            f"cannot read this as an Excel workbook ({excerpt(str(error))}). "
+            "Save it again as .xlsx with no password, or give --format if it is text."
+        ) from None
+    return read_table(_records(chosen, header_row or 1) if chosen else [], header_row, notes)
+
+
+def _choose(book: CalamineWorkbook, wanted: str | None, notes: list[str]) -> CalamineSheet | None:
+    sheets = [sheet for sheet in book.sheets_metadata if sheet.typ == SheetTypeEnum.WorkSheet]
+    names = [sheet.name for sheet in sheets]
+    if wanted is not None:
+        by_number = {str(number): name for number, name in enumerate(names, 1)}
+        name = (by_number | {name.casefold(): name for name in names}).get(wanted.casefold())
+        if name is None:
+            raise UsageError(f"there is no --sheet {wanted!r}. The sheets are {', '.join(map(repr, names))}.")
+        return book.get_sheet_by_name(name)
+    hidden = [sheet.name for sheet in sheets if sheet.visible != SheetVisibleEnum.Visible]
+    notes += [f"skipped the hidden sheet {name!r}" for name in hidden]
+    shown = (book.get_sheet_by_name(name) for name in names if name not in hidden)
+    used = [sheet for sheet in shown if any(_records(sheet, 1))]
+    if len(used) > 1:
+        choices = ", ".join(repr(sheet.name) for sheet in used)
+        raise UsageError(f"several sheets hold data: {choices}. Choose one with --sheet.")
+    return used[0] if used else None
+
+
+def _records(sheet: CalamineSheet, first: int) -> Iterator[Record]:
+    if sheet.start is None:
+        return
+    margin = [""] * sheet.start[1]
+    for number, values in enumerate(sheet.iter_rows(preserve_errors=True), 1):
+        cells = [value if isinstance(value, str) else _text(value) for value in values]
+        if number >= first and "".join(cells).strip():
+            yield number, margin + cells
+
+
+def _text(value: object) -> str:
+    match value:
+        case bool():
+            return "true" if value else "false"
+        case float():
+            # Excel shows 15 digits, so 0.1 + 0.2 is 0.3; a whole number keeps all that it has.
+            exact = value.is_integer() and abs(value) <= 2**53
+            return str(int(value)) if exact else f"{Decimal(f'{value:.15g}'):f}"
+        case datetime.datetime() if value.time() == datetime.time():
+            return str(value.date())
+        case datetime.timedelta():
+            minutes, seconds = divmod(round(abs(value).total_seconds()), 60)
+            return f"{'-' * (value.days < 0)}{minutes // 60}:{minutes % 60:02}:{seconds:02}"
+        case CellError():
+            return value.value
+    return str(value)
