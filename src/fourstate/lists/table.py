@@ -63,10 +63,9 @@ def find_header(sample: list[Record]) -> Record:
             raise _unsure(first, wide[0])
     # One column. Its first line is in doubt if it reads like a title and a possible header follows.
     title = "".join(first[1]).strip()
-    for before, record in zip(sample, sample[1 : min(_MOST_TITLE_ROWS, len(sample) - 1)], strict=False):
-        name = "".join(record[1]).strip()
-        gap = before is first and record[0] > first[0] + 1 and not (title.isidentifier() and title.islower())
-        if (gap or title.startswith("# ")) and _NAME.fullmatch(name):
+    for index, record in enumerate(sample[1:-1][:_MOST_TITLE_ROWS]):
+        gap = index == 0 and record[0] > first[0] + 1 and not (title.isidentifier() and title.islower())
+        if (gap or title.startswith("# ")) and _NAME.fullmatch("".join(record[1])):
             raise _unsure(first, record)
     return first
 

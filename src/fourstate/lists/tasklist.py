@@ -55,7 +55,8 @@ def too_large(line: int) -> UsageError:
 
 
 def check_sizes(tasks: TaskList) -> None:
-    for item, line in zip(tasks.items, tasks.lines, strict=True):
+    items: Sequence[str | Row] = tasks.items
+    for item, line in zip(items, tasks.lines, strict=True):
         text = item if isinstance(item, str) else "".join(item.values())
         if len(text) > MAX_INPUT_BYTES // 4 and len(text.encode()) > MAX_INPUT_BYTES:
             raise too_large(line)

@@ -2,7 +2,7 @@
 
 import datetime
 import io
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from decimal import Decimal
 
 from python_calamine import CalamineSheet, CalamineWorkbook, CellError, SheetTypeEnum, SheetVisibleEnum
@@ -49,7 +49,8 @@ def _records(sheet: CalamineSheet, first: int) -> Iterator[Record]:
     if sheet.start is None:
         return
     margin = [""] * sheet.start[1]
-    for number, values in enumerate(sheet.iter_rows(preserve_errors=True), 1):
+    rows: Iterator[Sequence[object]] = sheet.iter_rows(preserve_errors=True)
+    for number, values in enumerate(rows, 1):
         cells = [value if isinstance(value, str) else _text(value) for value in values]
         if number >= first and "".join(cells).strip():
             yield number, margin + cells
