@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from fourstate.core.limits import LimitHit
 from fourstate.work.limits import text
-from fourstate.work.limits.reports import read_report
+from fourstate.work.limits.reports import REPORT_CHARS, read_report
 from fourstate.work.limits.resets import plausible
 from fourstate.work.limits.wordings import line as part
 
@@ -23,6 +23,7 @@ _COMPLETIONS = ("turn.completed", "response.completed", "message_stop")
 class Stream(msgspec.Struct):
     """Output split into the events that end it and the lines around them."""
 
+    text: str
     before: list[str]
     events: list[Event]
     after: list[str]
@@ -30,14 +31,12 @@ class Stream(msgspec.Struct):
 
 def split(output: str) -> Stream:
     lines = output.split("\n")
-    stream = Stream([], [], [])
+    stream = Stream(output, [], [], [])
     end = len(lines)
     while end:
         start = _opening_line(lines, end - 1)
         value = "\n".join(lines[start:end]).strip().removeprefix("data: ")
         if events := _parse(value):
-            if stream.before:  # text between events: a warning, or a stream of another format
-                stream.events.append({"type": "system", "subtype": "text"})
             stream.events.extend(reversed(events))
         elif start < end - 1:
             break
@@ -138,8 +137,9 @@ def _banner_as_result(result: Event, events: list[Event], now: float) -> LimitHi
 def _read_error(event: Event, now: float) -> LimitHit | None:
     error = _object(event, "error") or _object(_object(event, "response"), "error")
     said = [error.get("message"), event.get("message"), event.get("result"), event.get("errors")]
-    words = " ".join(_strings([*said, None if error else event.get("error")]))
-    if part("retrying").search(words[:200]):
+    words = " ".join(_strings(said))
+    code = " ".join(_strings([event.get("error"), event.get("code")]))
+    if part("retrying").search(words[:REPORT_CHARS]):
         return None
     status = event.get("api_error_status") or error.get("code")
     if event.get("error") == "rate_limit":
@@ -148,7 +148,7 @@ def _read_error(event: Event, now: float) -> LimitHit | None:
         details = msgspec.json.encode({key: error[key] for key in error if key != "message"}).decode()
     except RecursionError:
         details = ""
-    hit = read_report(f"{words} {details}", now, headline=words, status=status)
+    hit = read_report(f"{words} {code} {details}", now, headline=words or code, status=status)
     if hit and (stated := plausible(error.get("resets_at"), now)):
         return replace(hit, resets_at=stated)
     return hit
@@ -170,7 +170,8 @@ def did_nothing(events: list[Event]) -> bool:
     """Whether a complete stream proves that the model never answered."""
     from_the_start = any(e.get("type") in _OPENINGS or e.get("subtype") == "init" for e in events)
     counted = any(e.get("type") == "result" and _object(e, "usage").get("output_tokens") == 0 for e in events)
-    return (from_the_start or counted) and all(map(_is_idle, events))
+    one_run = sum(event.get("type") == "result" for event in events) <= 1
+    return (from_the_start or counted) and one_run and all(map(_is_idle, events))
 
 
 def _is_idle(event: Event) -> bool:
@@ -186,4 +187,13 @@ def _is_idle(event: Event) -> bool:
         return event.get("role") == "user"
     if kind == "item.completed":
         return _object(event, "item").get("type") == "error"
-    return kind in (*_OPENINGS, *_ERRORS, "turn.started", "rate_limit_event") or _is_synthetic(event)
+    return kind in (*_OPENINGS, *_ERRORS, "turn.started", "rate_limit_event") or _is_notice(event)
+
+
+def _is_notice(event: Event) -> bool:
+    """Whether this is text from Claude Code itself, with nothing from the model in it."""
+    message = _object(event, "message")
+    content = message.get("content")
+    blocks = content if isinstance(content, list) else []
+    only_text = all(isinstance(block, dict) and block.get("type") == "text" for block in blocks)
+    return _is_synthetic(event) and only_text and not _object(message, "usage").get("output_tokens")

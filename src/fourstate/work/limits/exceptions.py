@@ -5,11 +5,10 @@ from collections.abc import Iterator
 from fourstate.core.limits import LimitHit
 
 _LLM_CLIENTS = frozenset({"openai", "anthropic"})
-_CHAIN_LENGTH = 50
 
 # httpx (and httpcore), requests, urllib3, aiohttp, http.client and the built-ins.
 _CUT_OFF = frozenset(
-    {"TimeoutError", "TimeoutException", "Timeout", "ConnectionError", "NetworkError", "RemoteProtocolError"}
+    {"TimeoutError", "TimeoutException", "Timeout", "NetworkError", "RemoteProtocolError"}
     | {"ProtocolError", "ChunkedEncodingError", "IncompleteRead", "SSLEOFError"}
     | {"ClientConnectionError", "ClientPayloadError"}
 )
@@ -23,46 +22,48 @@ def from_exception(error: BaseException, now: float) -> LimitHit | None:
     """The limit behind an error of the openai or anthropic package, or behind one raised from it."""
     if not isinstance(error, Exception):
         return None
-    for link in _chain(error):
-        if (name := _client_class(link)) and (hit := _read(link, name, now)):
+    for chain in _chains(error):
+        # The outermost decides: a call made after the limit may have failed for another reason.
+        link = next(filter(_client_class, chain), None)
+        if link is not None and (hit := _read(link, now)):
             return hit
-        if name and not isinstance(error, ExceptionGroup):
-            break  # a later call failed for another reason
     return None
 
 
 def may_have_been_sent(error: BaseException) -> bool:
     """Whether this is a timeout or a lost connection, after which a request may have been carried out."""
-    if isinstance(error, BaseExceptionGroup):
-        return any(map(may_have_been_sent, error.exceptions))
-    cut_off = False
-    for link in _chain(error):
+    return any(map(_was_cut_off, _chains(error)))
+
+
+def _was_cut_off(chain: list[BaseException]) -> bool:
+    vague = False
+    for link in chain:
         names = {cls.__name__ for cls in type(link).__mro__}
         if _client_class(link):
             # These clients retry inside, so even a refusal may follow a request that got through.
-            return cut_off or "APIConnectionError" in names
+            return "APIConnectionError" in names
         if names & _NEVER_CONNECTED:
             return False
-        if isinstance(link, BaseExceptionGroup):
-            return cut_off or may_have_been_sent(link)
-        if cut_off and isinstance(link, ConnectionError | TimeoutError):
-            break  # the root of this failure; anything behind it is an earlier one
-        cut_off = cut_off or bool(names & _CUT_OFF)
-        if cut_off and type(link).__module__ == "builtins":
-            break
-    return cut_off
+        if names & _CUT_OFF or isinstance(link, ConnectionError):
+            return True
+        vague = vague or "ConnectionError" in names  # requests: what it wraps may be a refusal
+    return vague
 
 
-def _chain(error: BaseException) -> Iterator[BaseException]:
-    """The error and those that it wraps, outermost first."""
-    links = [error]
-    for link in links:
-        yield link
-        inner = [link.__cause__ or (None if link.__suppress_context__ else link.__context__)]
-        if isinstance(link, BaseExceptionGroup):
-            inner += link.exceptions
-        if len(links) < _CHAIN_LENGTH:
-            links += [wrapped for wrapped in inner if wrapped is not None]
+def _chains(error: BaseException) -> Iterator[list[BaseException]]:
+    """The error and those that it wraps, outermost first: one chain for each member of a group."""
+    chains, seen = [[error]], {id(error)}
+    while chains:
+        chain = chains.pop()
+        link = chain[-1]
+        context = None if link.__suppress_context__ else link.__context__
+        wrapped = [link.__cause__ or context or vars(link).get("reason")]  # urllib keeps it in `reason`
+        inner = link.exceptions if isinstance(link, BaseExceptionGroup) else wrapped
+        unseen = [item for item in inner if isinstance(item, BaseException) and id(item) not in seen]
+        seen.update(map(id, unseen))
+        chains += [[*chain, item] for item in reversed(unseen)]
+        if not unseen:
+            yield chain
 
 
 def _client_class(error: BaseException) -> str | None:
@@ -73,13 +74,16 @@ def _client_class(error: BaseException) -> str | None:
     return None
 
 
-def _read(error: BaseException, name: str, now: float) -> LimitHit | None:
+def _read(error: BaseException, now: float) -> LimitHit | None:
     from fourstate.work.limits.reports import read_report
     from fourstate.work.limits.resets import read_reset
 
     status = getattr(error, "status_code", None)
     hit = read_report(
-        f"{name}: {error} {getattr(error, 'body', None) or ''}", now, headline=str(error), status=status
+        f"{_client_class(error)}: {error} {getattr(error, 'body', None) or ''}",
+        now,
+        headline=str(error),
+        status=status,
     )
     if hit is None or (hit.kind == "rate" and status in (400, 404, 413, 422)):
         return None  # a complaint about the request may quote the request

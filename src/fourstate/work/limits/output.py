@@ -4,34 +4,40 @@ from msgspec.structs import replace
 
 from fourstate.core.limits import LimitHit
 from fourstate.work.limits import events, text
-from fourstate.work.limits.reports import decode
+from fourstate.work.limits.reports import decode, flatten
+
+_ECHOED_LINES = 5
 
 
 def read_output(failed: bool, stdout: bytes, stderr: bytes, now: float, whole: bool) -> LimitHit | None:
-    printed = decode(stdout)
-    stream = events.split(printed)
-    if hit := _read_stream(printed, stream, failed, now, whole):
-        only_events = whole and not stream.before and not stream.after
-        return replace(hit, acted=False) if only_events and events.did_nothing(stream.events) else hit
-    if not stderr or (events.finished(stream.events) and not stream.after):
+    printed = events.split(decode(stdout))
+    if hit := _read_stream(printed, failed, now, is_log=False):
+        only_events = whole and not printed.before and not printed.after
+        return replace(hit, acted=False) if only_events and events.did_nothing(printed.events) else hit
+    if not stderr or (events.finished(printed.events) and not printed.after):
         return None
-    logged = decode(stderr)
-    hit = _read_stream(logged, events.split(logged), failed, now, True)
-    if hit and not failed and hit.kind == "rate" and text.is_answer(text.last_lines(printed)):
-        return None  # it logged a passing limit, and then did its work
+    hit = _read_stream(events.split(decode(stderr)), failed, now, is_log=True)
+    if hit and not failed and text.is_answer(answer := text.last_lines(printed.text)):
+        # It logged a passing limit and then did its work, or (as Codex does) logged its own answer.
+        echoed = hit.message.rstrip("…") in flatten(" ".join(answer[-_ECHOED_LINES:]))
+        return None if hit.kind == "rate" or echoed else hit
     return hit
 
 
-def _read_stream(
-    output: str, stream: events.Stream, failed: bool, now: float, whole: bool
-) -> LimitHit | None:
-    if stream.events:
-        # At exit 0, one event after prose is an example in an answer.
-        quoted = len(stream.events) == 1 and not failed and whole and text.is_answer(stream.before)
-        final = not text.is_answer(stream.after[1:] if failed else stream.after)
-        if final and not quoted and (hit := events.read_events(stream.events, now)):
+def _read_stream(stream: events.Stream, failed: bool, now: float, *, is_log: bool) -> LimitHit | None:
+    if stream.events and not text.is_answer(stream.after[1:] if failed else stream.after):
+        believed = failed or is_log or not _is_example(stream)
+        if believed and (hit := events.read_events(stream.events, now)):
             return hit
-    lines = text.last_lines(output)
-    if len(stream.events) > 1 or (stream.events and not stream.before):
-        lines = text.last_lines("\n".join(stream.after))  # what events quote is not the tool's own word
-    return text.after_failure(lines, now) if failed else text.after_success(lines, now)
+    # What events quote is not the tool's own word. A single object may be part of an error's text.
+    is_json = len(stream.events) > 1 or (stream.events and not stream.before)
+    lines = text.last_lines("\n".join(stream.after) if is_json else stream.text)
+    return text.after_failure(lines, now) if failed else text.after_success(lines, now, is_log=is_log)
+
+
+def _is_example(stream: events.Stream) -> bool:
+    """Whether the events are quoted in an answer."""
+    if len(stream.events) > 1:
+        return bool(stream.before) and stream.before[-1].rstrip().endswith(":")
+    # A tail may open in the middle of an event.
+    return not text.is_preamble([line for line in stream.before if not line.endswith("}")])

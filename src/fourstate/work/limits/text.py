@@ -1,6 +1,8 @@
 """Find a limit in the last lines of plain output."""
 
 import re
+from collections.abc import Callable
+from itertools import islice, pairwise
 
 from fourstate.core.limits import LimitHit
 from fourstate.work.limits import wordings
@@ -26,33 +28,51 @@ def last_lines(text: str) -> list[str]:
 
 def is_answer(lines: list[str]) -> bool:
     """Whether there is more here than notices and progress."""
-    return any(not (part("chatter").match(line) or part("trailer").match(line)) for line in lines)
+    return any(map(_is_unknown, lines))
 
 
-def after_success(lines: list[str], now: float) -> LimitHit | None:
-    """At exit 0 a limit must be all that was said, or the last word of an agent program itself."""
-    start = _after_retries(lines)
-    head = _last_error(lines, start)
-    if head is not None:
-        alone = not is_answer(lines[:head]) and _is_from_a_tool(lines[head:])
-        if (alone or part("agent_error").match(lines[head])) and not _is_quoted(lines, head):
-            return _read(lines[head:], now) if not _strays(lines[head:]) else None
+def _is_unknown(line: str) -> bool:
+    return not (part("chatter").match(line) or part("trailer").match(line))
+
+
+def is_preamble(lines: list[str]) -> bool:
+    """Whether a wrapper could have printed all this: notices, and a terse line or two that is not prose."""
+    unknown = list(islice(filter(_is_unknown, reversed(lines)), _STRAY_LINES + 1))
+    return len(unknown) <= _STRAY_LINES and not any(
+        part("prose").match(line) or part("quoting").search(line) for line in unknown
+    )
+
+
+def after_success(lines: list[str], now: float, *, is_log: bool = False) -> LimitHit | None:
+    """At exit 0 a limit must be all that was said, or the last word of an agent program itself.
+
+    `is_log`: the lines are stderr, where what comes before the limit is no answer.
+    """
+    start = _after_last(lines, part("retrying").search)
+    error = _last_error(lines, start)
+    if error is not None and not _is_quoted(lines, error) and not _strays(lines[error:]):
+        before, report = [] if is_log else lines[start:error], lines[error:]
+        if part("agent_error").match(report[0]):
+            own_word = not any(_is_unknown(line) and part("quoting").search(line) for line in before[-1:])
+        else:
+            own_word = is_preamble(before) and _is_from_a_tool(report)
+        if own_word:
+            return _read(report, now)
     for head in range(max(start, len(lines) - _BANNER_LINES), len(lines)):
-        if is_answer(lines[max(start - 1, 0) : head]) and not (head == start > 0):
-            return None
+        if not (is_log or is_preamble(lines[start:head])):
+            break
         said = flatten(" ".join(lines[head:]))
         if len(said) <= _BANNER_CHARS and wordings.opens_with_banner(said):
-            if part("talk").search(said) or _strays(lines[head:]) or _is_quoted(lines, head):
-                return None
-            return _read(lines[head:], now)
+            talked_of = part("talk").search(said) or _is_quoted(lines, head)
+            return None if talked_of or _strays(lines[head:]) else _read(lines[head:], now)
     return None
 
 
 def after_failure(lines: list[str], now: float) -> LimitHit | None:
     """After a failure, the last error or banner decides."""
-    if any(part("listing").match(line.lstrip()) for line in lines[-4:]):
-        return None
-    start = _after_retries(lines)
+    start = _after_last(
+        lines, lambda line: part("listing").match(line.lstrip()) or part("retrying").search(line)
+    )
     error = _last_error(lines, start)
     if error is not None and _strays(lines[error:]) <= _STRAY_LINES and not _is_quoted(lines, error):
         if hit := _read(lines[error:], now):
@@ -85,39 +105,47 @@ def _is_from_a_tool(report: list[str]) -> bool:
     return bool(part("api_error").match(said)) or wordings.opens_with_banner(said.partition(": ")[2])
 
 
-def _after_retries(lines: list[str]) -> int:
-    for number in reversed(range(len(lines))):
-        if part("retrying").search(lines[number]):
-            return number + 1
-    return 0
+def _after_last(lines: list[str], test: Callable[[str], object]) -> int:
+    """The number of the line after the last that passes the test, or 0."""
+    return next((number + 1 for number in reversed(range(len(lines))) if test(lines[number])), 0)
 
 
 def _last_error(lines: list[str], start: int) -> int | None:
     """Where the last error report opens. A wrapped one may have several lines that look like openings."""
     found = None
+    summary = _after_last(lines, part("summary").match) - 1
     for number in reversed(range(start, len(lines))):
         line = lines[number]
-        if found is not None and (found - number > _BANNER_LINES or not _runs_on(line)):
+        summed_up = found is not None and found < summary and not part("agent_error").match(lines[found])
+        if found is not None and not summed_up and not _runs_on(line):
             break
-        if part("error").match(line) and not part("trailer").match(line):
-            if found is None or part("agent_error").match(line):
-                found = number
+        if part("error" if found is None else "agent_error").match(line) and not _is_trailer(line):
+            found = number
     return found
+
+
+def _is_trailer(line: str) -> bool:
+    return bool(part("trailer").match(line)) and wordings.kind_of(line) is None
 
 
 def _runs_on(line: str) -> bool:
     return len(line) >= _WRAPPED_CHARS and not line.endswith((".", "!", "?", "}", "]", ")"))
 
 
+def _continues(before: str, line: str) -> bool:
+    broken = len(before) >= 2 * _WRAPPED_CHARS or not line[:1].isupper() or line.isupper()
+    return broken and not part("talk").search(line)
+
+
 def _strays(report: list[str]) -> int:
     """How many lines after the first are no part of the report."""
     strays = depth = 0
-    for before, line in zip(report, report[1:], strict=False):
+    for before, line in pairwise(report[max(_after_last(report, part("summary").match) - 1, 0) :]):
         depth += before.count("{") - before.count("}")
         belongs = (
             depth > 0
             or line[:1] in " \t{"
-            or (_runs_on(before) and (len(before) >= 2 * _WRAPPED_CHARS or not line[:1].isupper()))
+            or (_runs_on(before) and _continues(before, line))
             or part("trailer").match(line)
             or wordings.opens_with_banner(line)
             or (part("advice").search(line) and not part("talk").search(line))
