@@ -27,10 +27,7 @@ def read_delimited(text: str, tabs: bool, delimiter: str | None, header_row: int
         delimiter, skip = delimiter or hint[1], max(skip, 1)
     notes: list[str] = []
     delimiter = delimiter or _choose_delimiter(text, skip, tabs, header_row is not None, notes)
-    sample = _sample(text, delimiter, skip)
-    later_cells = [cell for _, cells in sample for cell in cells[1:] if cell]
-    spaced = len(sample) > 1 and bool(later_cells) and all(cell[0] == " " for cell in later_cells)
-    if spaced:
+    if spaced := _is_spaced(text, delimiter, skip):
         notes.append("every separator has a space after it, which is not taken as part of the cell")
     return read_table(_records(text, delimiter, skip, spaced=spaced), header_row, notes)
 
@@ -62,6 +59,15 @@ def _records(
 def _sample(text: str, delimiter: str, skip: int, spaced: bool = False) -> list[Record]:
     head = text if skip > SAMPLE else text[: MAX_INPUT_BYTES // 4]
     return list(islice(_records(head, delimiter, skip, spaced=spaced, strict=False), SAMPLE))
+
+
+def _is_spaced(text: str, delimiter: str, skip: int) -> bool:
+    """Whether the file is typed as `a, b, c` throughout, header included."""
+    wide = from_first_wide(_sample(text, delimiter, skip))
+    if delimiter.isspace() or not wide or not wide[0][1][1].startswith(" "):
+        return False
+    mark = re.escape(delimiter)
+    return not re.search(rf'{mark}[^\s"{mark}]', re.sub(r'"[^"]*"', '"', text))
 
 
 def _choose_delimiter(text: str, skip: int, tabs: bool, header_known: bool, notes: list[str]) -> str:

@@ -153,7 +153,8 @@ def _blocks(file: IO[bytes]) -> Iterator[tuple[int, str]]:
     """Runs of whole lines, each with its first line's number, and last whatever has no line end."""
     import webencodings
 
-    line, held, size = 1, [], 0
+    held: list[str] = []
+    line, size = 1, 0
     try:
         # Bad bytes are kept apart, not refused here: a cut can fall inside the last character.
         texts = webencodings.iter_decode(iter(lambda: file.read(_BLOCK), b""), "utf-8", "surrogateescape")[0]

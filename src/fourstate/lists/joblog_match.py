@@ -17,6 +17,7 @@ _SAMPLE = 16
 _MOST_COMMANDS = 4  # one joblog can span runs of different commands
 _MOST_PLACES = 24
 _BARE = re.compile(r"[-_.+a-zA-Z0-9/]+")
+_EDGE = r"(?!(?<=\d)\d|(?<=[^\W\d_])[^\W\d_])"  # not between two digits or two letters
 _ARGUMENT = r"""((?:'[^']*+'|"'"|\\.|[^\s'"\\])+?)"""
 
 
@@ -56,10 +57,10 @@ def _at_seq(job: Job, ids: Sequence[str]) -> str | None:
 
 
 def _spans(command: str, key: str) -> Iterator[tuple[int, int]]:
-    """Where the key stands in the command, quoted as parallel quotes, and not inside a longer word."""
+    """Where the key stands in the command, quoted as parallel quotes, and not inside a word or number."""
     quoted = ("'" + key.replace("'", "'\"'\"'") + "'").removeprefix("''").removesuffix("''")
     forms = [quoted, key if _BARE.fullmatch(key) else re.sub(r"([^-\w.+/])", r"\\\1", key)]  # or escaped
-    for match in re.finditer(rf"(?<![^\W_])(?:{'|'.join(map(re.escape, forms))})(?![^\W_])", command):
+    for match in re.finditer(rf"{_EDGE}(?:{'|'.join(map(re.escape, forms))}){_EDGE}", command):
         yield match.span()
 
 

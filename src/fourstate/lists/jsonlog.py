@@ -82,6 +82,8 @@ class JsonLog:
         states, known_words = self._states, self._known_words
         for entry in entries:
             key, word = entry.id, entry.state
+            if word is None:
+                word = getattr(entry, "estado", None)
             if type(key) is not str:
                 if type(key) is int:
                     key = str(key)
@@ -90,8 +92,6 @@ class JsonLog:
                     continue
                 else:
                     key = self._odd_id(key)
-            if word is None:
-                word = getattr(entry, "estado", None)
             try:
                 states[key] = known_words[word]
             except (KeyError, TypeError):

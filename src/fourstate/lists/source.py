@@ -31,7 +31,7 @@ def read_bytes(path: str | None, format: str, null: bool) -> bytes:
             raise UsageError("it is closed. Name a list file.")
         with nullcontext(sys.stdin.buffer) if path is None else open(path, "rb") as file:
             if path is not None and os.fstat(file.fileno()).st_size > MAX_LIST_BYTES:
-                raise _too_big()
+                raise too_big()
             blocks = iter(lambda: file.read(_BLOCK), b"")
             if format not in ("json", "xlsx"):
                 blocks = _within_limits(blocks, b"\0" if null else b"\n", format in ("csv", "tsv"))
@@ -40,7 +40,7 @@ def read_bytes(path: str | None, format: str, null: bool) -> bytes:
         raise UsageError(f"cannot read the list: {error.strerror or error}.") from None
 
 
-def _too_big() -> UsageError:
+def too_big() -> UsageError:
     return UsageError(f"the list is over {MAX_LIST_BYTES / 1e9:g} GB, the limit. Split it into batches.")
 
 
@@ -61,7 +61,7 @@ def _gather(blocks: Iterator[bytes]) -> bytes:
         for block in blocks:
             spool.write(block)
             if spool.tell() > MAX_LIST_BYTES:
-                raise _too_big()
+                raise too_big()
         spool.seek(0)
         return spool.read()
 

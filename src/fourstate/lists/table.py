@@ -14,8 +14,9 @@ Record = tuple[int, list[str]]
 
 SAMPLE = 50
 _MOST_TITLE_ROWS = 8
-_NAME = re.compile(r"\s*(#|[^\W\d][^@:]{0,60})?\s*")
+_NAME = re.compile(r"\s*+(#|[^\W\d][^@:]{0,60}+)?\s*+")
 _VALUE = re.compile(r"[^@\s]+@[^@\s.]+\.\S+|\w+://\S+")
+_TOTALS = re.compile(r"(grand )?totals?:? (?=.*\d)[\W\d]+", re.IGNORECASE)
 _NUMBER = re.compile(r"\d[\d.,/-]*")
 
 
@@ -90,7 +91,14 @@ def read_table(records: Iterable[Record], header_row: int | None, notes: list[st
     names = [name.strip() for name in header[1]]
     if agreed:
         names = (names + [""] * widths[0])[: widths[0]]
-    return _rows(chain(sample[at + 1 :], rest), names, header[0], notes)
+    tasks = _rows(chain(sample[at + 1 :], rest), names, header[0], notes)
+    last = tasks.items[-1] if len(tasks.items) > 2 and not header_row else None
+    if isinstance(last, Row) and _TOTALS.fullmatch(" ".join(last.values()).strip()):
+        raise UsageError(
+            f"line {tasks.lines[-1]} looks like a row of totals, not a task. "
+            f"Delete it, or give --header-row {header[0]} to take every row below the header."
+        )
+    return tasks
 
 
 def _check_not_data(header: Record) -> None:
@@ -128,6 +136,4 @@ def _rows(records: Iterator[Record], names: list[str], header_line: int, notes: 
             del row[""]
         rows.append(row)
         lines.append(line)
-    if rows and rows[-1][columns[0]].strip(" :").casefold() in ("total", "totals", "grand total"):
-        notes.append(f"line {lines[-1]} looks like a row of totals, and counts as a task")
     return TaskList(rows, lines, columns, notes)

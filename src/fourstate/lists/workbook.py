@@ -2,20 +2,35 @@
 
 import datetime
 import io
+import posixpath
+import re
+from bisect import bisect
 from collections.abc import Iterator, Sequence
 from decimal import Decimal
+from xml.etree import ElementTree
+from zipfile import ZipFile
 
 from python_calamine import CalamineSheet, CalamineWorkbook, CellError, SheetTypeEnum, SheetVisibleEnum
 
 from fourstate.errors import UsageError
+from fourstate.lists.source import MAX_LIST_BYTES, too_big
 from fourstate.lists.table import Record, read_table
 from fourstate.lists.tasklist import TaskList, excerpt
+
+# A formula whose result is empty text has t="str".
+_UNCALCULATED = re.compile(rb'<c r="(\w+)"(?![^<>]*t="str")[^<>]*><f[^<>]*>[^<]*</f>(?:<v ?/>|<v></v>)?</c>')
 
 
 def read_workbook(data: bytes, sheet: str | None, header_row: int | None) -> TaskList:
     notes: list[str] = []
     try:
+        archive = ZipFile(io.BytesIO(data))
+        if sum(member.file_size for member in archive.infolist()) > MAX_LIST_BYTES:
+            raise too_big()
         chosen = _choose(CalamineWorkbook.from_filelike(io.BytesIO(data)), sheet, notes)
+        if chosen is None:
+            return TaskList([], [])
+        _check_calculated(archive, chosen.name)
     except (UsageError, KeyboardInterrupt, SystemExit):
         raise
     except BaseException as error:  # a panic in the Rust reader is no Exception
@@ -23,7 +38,28 @@ def read_workbook(data: bytes, sheet: str | None, header_row: int | None) -> Tas
             f"cannot read this as an Excel workbook ({excerpt(str(error))}). "
             "Save it again as .xlsx with no password, or give --format if it is text."
         ) from None
-    return read_table(_records(chosen, header_row or 1) if chosen else [], header_row, notes)
+    tasks = read_table(_records(chosen, header_row or 1), header_row, notes)
+    for (top, _), (bottom, _) in chosen.merged_cell_ranges or ():
+        if bisect(tasks.lines, bottom + 1) - bisect(tasks.lines, top) > 1:
+            raise UsageError(
+                f"lines {top + 1} to {bottom + 1} share a merged cell, whose value only the first would get. "
+                "Unmerge it and fill in each row."
+            )
+    return tasks
+
+
+def _check_calculated(archive: ZipFile, name: str) -> None:
+    """Programs write formulas with no results, and calamine gives those as empty cells."""
+    sheets = ElementTree.fromstring(archive.read("xl/workbook.xml")).iterfind(".//{*}sheet")
+    attributes = next(sheet.attrib for sheet in sheets if sheet.get("name") == name)
+    link = next(value for key, value in attributes.items() if key.endswith("}id"))
+    links = ElementTree.fromstring(archive.read("xl/_rels/workbook.xml.rels"))
+    target = next(each.attrib["Target"] for each in links if each.get("Id") == link)
+    if found := _UNCALCULATED.search(archive.read(posixpath.join("/xl", target)[1:])):
+        raise UsageError(
+            f"cell {found[1].decode()} has a formula that was never calculated. "
+            "Open the workbook in a spreadsheet program and save it."
+        )
 
 
 def _choose(book: CalamineWorkbook, wanted: str | None, notes: list[str]) -> CalamineSheet | None:
@@ -34,10 +70,10 @@ def _choose(book: CalamineWorkbook, wanted: str | None, notes: list[str]) -> Cal
         name = (by_number | {name.casefold(): name for name in names}).get(wanted.casefold())
         if name is None:
             raise UsageError(f"there is no --sheet {wanted!r}. The sheets are {', '.join(map(repr, names))}.")
-        return book.get_sheet_by_name(name)
+        return book.get_sheet_by_name(name, load_merged_cells=True)
     hidden = [sheet.name for sheet in sheets if sheet.visible != SheetVisibleEnum.Visible]
     notes += [f"skipped the hidden sheet {name!r}" for name in hidden]
-    shown = (book.get_sheet_by_name(name) for name in names if name not in hidden)
+    shown = (book.get_sheet_by_name(name, load_merged_cells=True) for name in names if name not in hidden)
     used = [sheet for sheet in shown if any(_records(sheet, 1))]
     if len(used) > 1:
         choices = ", ".join(repr(sheet.name) for sheet in used)
