@@ -35,6 +35,11 @@ BANNERS = [
     ("cap", "Codex usage limit exceeded|1900003600"),
     ("cap", "ERROR: You've hit your usage limit for model-9. Try again at 9:05 PM."),
     ("cap", "[API Error: You have exhausted your weekly quota on model-9.]"),
+    ("cap", "⚡ Your team's usage limit was reached. Resets at 9pm."),
+    ("cap", "Quota exceeded. Try again in 5 minutes."),
+    ("rate", "Error: 429 Too Many Requests"),
+    ("rate", "ERROR: stream ended: Rate limit reached for model-9 in organization o. Try again in 2s."),
+    ("auth", "Your session has expired. Please log in again."),
     ("cap", "API Error: 402 top up first"),
     ("rate", "You've hit your account's rate limit. Try again in 3 seconds."),
     ("rate", "Rate limit exceeded. Try again in 20s."),
@@ -113,7 +118,7 @@ CAUSED = "\nThe above exception was the direct cause of the following exception:
         ("cap", "Sorry, you've hit your usage limit."),
         (
             "cap",
-            "Error when talking to Gemini API Full report available at: /tmp/r.json TerminalQuotaError: no",
+            "Error when talking to Gemini API Full report available at: r.json TerminalQuotaError: no",
         ),
         ("cap", "Attempt 3 failed: You have exhausted your capacity on model-9. Max attempts reached"),
         ("rate", f"{TRACEBACK}anthropic.OverloadedError: Error code: 529 - busy"),
@@ -129,6 +134,9 @@ CAUSED = "\nThe above exception was the direct cause of the following exception:
         (None, "cp: error writing 'a': Disk quota exceeded"),
         (None, "OSError: [Errno 122] Disk quota exceeded: 'a'"),
         (None, "Error: You have exceeded your storage quota."),
+        (None, "Error: credit limit exceeded for customer 12"),
+        (None, 'Error: expected "Too Many Requests", got "OK"'),
+        (None, "from client import RateLimitError"),
         (None, "Error: recursion limit reached"),
         (None, "Error: Reached max turns (5)"),
         (None, "You've hit your context window limit."),
@@ -142,7 +150,7 @@ CAUSED = "\nThe above exception was the direct cause of the following exception:
         (None, "FAILED tests/a.py::test_rate_limit - RateLimitError: 429\n=== 1 failed in 0.1s ==="),
         (
             None,
-            "FAIL: test_rate_limit (a.T)\nAssertionError: Rate limit exceeded\nRan 1 test in 0s\nFAILED (f=1)",
+            "FAIL: test_rate_limit\nAssertionError: Rate limit exceeded\nRan 1 test in 0s\nFAILED (f=1)",
         ),
         (None, f"AssertionError: expected {CAP}"),
         (None, "--- FAIL: TestLimit (0.00s)\n    a_test.go:9: rate limit exceeded\nFAIL"),
@@ -204,6 +212,7 @@ def test_the_message_is_one_short_plain_line():
     hit = read(1, f"Editing.\n\x1b[31m{CAP}\x1b[0m\nagent stopped\n")
     assert (hit.message, hit.resets_at, hit.acted) == (CAP, NINE_PM, True)
     assert read(1, NODE_CRASH).message == "You exceeded your current quota, see billing."
+    assert read(0, err=f"\x07\n{CAP}").message == CAP
     long = read(1, "Error: usage limit reached \x07\x9b" + "x " * 900).message
     assert len(long) <= 240 and long.isprintable()
 

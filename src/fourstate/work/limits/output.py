@@ -14,7 +14,7 @@ def read_output(failed: bool, stdout: bytes, stderr: bytes, now: float, whole: b
     if hit := _read_stream(printed, failed, now, is_log=False):
         only_events = whole and not printed.before and not printed.after
         return replace(hit, acted=False) if only_events and events.did_nothing(printed.events) else hit
-    if not stderr or (events.finished(printed.events) and not printed.after):
+    if not stderr or (not failed and not printed.after and events.finished(printed.events)):
         return None
     hit = _read_stream(events.split(decode(stderr)), failed, now, is_log=True)
     if hit and not failed and text.is_answer(answer := text.last_lines(printed.text)):

@@ -8,6 +8,7 @@ from fourstate.errors import UsageError
 from fourstate.work.limits.wordings import clues
 
 TAIL_BYTES = 64 * 1024
+_END_BYTES = 320
 
 # How far from the end a user's pattern may match.
 _LINES_AFTER_SUCCESS, _LINES_AFTER_FAILURE = 10, 100
@@ -68,7 +69,18 @@ class Recogniser:
 
 
 def _has_clue(output: bytes) -> bool:
-    return bool(output) and any(map(output.lower().__contains__, clues()))
+    if not output:
+        return False
+    anywhere, near_the_end = clues()
+    text = output.lower().decode("latin-1")  # `in` is several times quicker on str than on bytes
+    for clue in anywhere:
+        if clue in text:
+            return True
+    end = text[-_END_BYTES:]
+    for clue in near_the_end:  # noqa: SIM110 (a generator doubles the cost)
+        if clue in end:
+            return True
+    return False
 
 
 def _compile(pattern: str) -> re.Pattern[str]:

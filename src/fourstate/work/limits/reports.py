@@ -37,5 +37,5 @@ def read_report(report: str, now: float, *, headline: str = "", status: object =
     if kind is None:
         return None
     quoted = _BODY_MESSAGE.search(report)
-    message = shorten(quoted[2] if quoted else headline or report)
+    message = shorten(quoted[2] if quoted else headline) or shorten(report)
     return LimitHit(kind, message, None if kind == "auth" else find_reset(report, now))

@@ -15,7 +15,7 @@ _BANNER_CHARS = 700
 _WRAPPED_CHARS = 30  # a shorter line was not broken by wrapping
 _STRAY_LINES = 2  # what a wrapper script may add after a failure
 
-_DECORATION = re.compile(r"\s{0,8}(?:[⎿■✕✖✗×❌⚠⛔🖐●⏺│]\ufe0f?\s{0,4}){1,3}")
+_DECORATION = re.compile(r"\s{0,8}(?:[⎿■✕✖✗×❌⚠⚡⛔🖐●⏺│]\ufe0f?\s{0,4}){1,3}")
 _CAUSE = "The above exception was the direct cause of the following exception:"
 
 
@@ -102,7 +102,8 @@ def _is_from_a_tool(report: list[str]) -> bool:
     said = flatten(" ".join(report))
     if part("talk").search(said):
         return False
-    return bool(part("api_error").match(said)) or wordings.opens_with_banner(said.partition(": ")[2])
+    after_labels = (said[colon.end() :] for colon in re.finditer(": ", said[:_BANNER_CHARS]))
+    return bool(part("api_error").match(said)) or any(map(wordings.opens_with_banner, after_labels))
 
 
 def _after_last(lines: list[str], test: Callable[[str], object]) -> int:

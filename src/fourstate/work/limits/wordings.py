@@ -10,7 +10,7 @@ from fourstate.core.limits import LimitKind
 
 # A banner ends its clause. "Usage limit reached errors are retried" is a sentence about one.
 _CLAUSE_END = (
-    r"(?=\s*(?:$|[^\w\s\"'`])"
+    r"(?=\s*(?:$|[^\w\s\"'`?])"
     r"| (?:for|on|to|in|set|and|or|because|by|until|of|with|at|but|resets|try|please)\b)"
 )
 
@@ -28,8 +28,9 @@ def _any_of(patterns: Iterable[str], then: str = "") -> re.Pattern[str]:
 
 
 @cache
-def clues() -> tuple[bytes, ...]:
-    return tuple(clue.encode() for clue in _data()["clues"])
+def clues() -> tuple[list[str], list[str]]:
+    """The strings to look for anywhere, and those to look for near the end."""
+    return _data()["clues"]["anywhere"], _data()["clues"]["near_the_end"]
 
 
 @cache
@@ -40,7 +41,7 @@ def line(part: str) -> re.Pattern[str]:
 
 @cache
 def _listed(key: str) -> re.Pattern[str]:
-    return _any_of(_data()[key])
+    return _any_of(_data()["reports"][key])
 
 
 @cache
