@@ -14,3 +14,25 @@ class LimitHit(Struct, frozen=True):
     message: str
     resets_at: float | None = None
     acted: bool = True  # False only on proof that the attempt did nothing first
+
+
+SHORT_WAIT = 120.0
+"""A rate limit that passes within this many seconds is waited out without being asked."""
+SHORT_TRIES = 8
+_TRUSTED_TRIES = 3  # after this many, a stated reset that keeps proving wrong yields to the back-off
+_LONGEST_BACK_OFF = 3600.0
+
+
+def pause_end(hit: LimitHit, streak: int, now: float) -> tuple[float, bool]:
+    """When to try again, and whether that is the provider's own word rather than our back-off."""
+    first, growth = (2.0, 3.0) if hit.kind == "rate" else (30.0, 2.0)
+
+    def back_off(tries: int) -> float:
+        return now + min(first * growth ** min(tries, 20), _LONGEST_BACK_OFF)
+
+    # A rate limit's "try again in 20ms" may be over by the time that it is read.
+    if hit.resets_at is None or hit.resets_at <= now - (1.0 if hit.kind == "rate" else 0.0):
+        return back_off(streak), False
+    if streak >= _TRUSTED_TRIES and back_off(streak - _TRUSTED_TRIES) > hit.resets_at:
+        return back_off(streak - _TRUSTED_TRIES), False
+    return hit.resets_at, True

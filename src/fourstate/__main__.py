@@ -1,0 +1,3 @@
+from fourstate.cli import main
+
+main()

@@ -1,0 +1,90 @@
+"""The top of the command: its help, its subcommands and its errors."""
+
+import gc
+import os
+import signal
+import sys
+from collections.abc import Callable
+from importlib import import_module
+from typing import Any
+
+import click
+
+from fourstate.errors import FourstateError
+from fourstate.version import __version__
+from fourstate.views.words import plain
+
+# Each subcommand's module, loaded only when it is used. It holds a command called NAME_command.
+_MODULES = {
+    "run": "running",
+    "resume": "running",
+    "retry": "running",
+    "status": "looking",
+    "list": "looking",
+    "show": "looking",
+    "output": "looking",
+    "resolve": "resolving",
+    "stop": "managing",
+    "export": "exporting",
+    "report": "exporting",
+    "audit": "auditing",
+    "repair": "repairing",
+    "batches": "managing",
+    "forget": "managing",
+    "completion": "managing",
+}
+
+
+class _Root(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(_MODULES)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in _MODULES:
+            return None
+        command: click.Command = getattr(import_module(f"fourstate.cli.{_MODULES[cmd_name]}"), f"{cmd_name}_command")
+        return command
+
+    def invoke(self, ctx: click.Context) -> Any:
+        ctx.exit(exit_code_of(lambda: super(_Root, self).invoke(ctx)))
+
+
+@click.group(cls=_Root, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
+@click.version_option(__version__, prog_name="fourstate", message="%(prog)s %(version)s")
+def root() -> None:
+    """Run a list of tasks and, after any cutoff, know the truth about each: succeeded, failed,
+    interrupted (it may have acted), or no trace (it never began).
+
+    \b
+    Examples:
+      fourstate run urls.txt -j 4 -- curl -fsSO {}
+      ls *.pdf | fourstate run -- ocr {} {.}.txt
+      fourstate status
+      fourstate resolve task-4 --as rerun
+      fourstate resume
+
+    \b
+    Exit codes of a run: 0 all succeeded, 1 some failed, 2 bad usage, 3 some are
+    held for inspection, 74 trouble with the store, 75 not finished yet.
+    """
+
+
+def exit_code_of(action: Callable[[], int | None]) -> int:
+    """Do `action`, and turn its errors into a message and an exit code."""
+    try:
+        code = action() or 0
+        sys.stdout.flush()
+    except FourstateError as error:
+        click.echo(plain(f"fourstate: {error}"), err=True)
+        return error.exit_code
+    except (KeyboardInterrupt, click.Abort):
+        return 128 + signal.SIGINT
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), 1)  # so that Python's last flush stays quiet
+        return 128 + signal.SIGPIPE
+    return code
+
+
+def run_command() -> None:
+    gc.set_threshold(100_000)  # a large batch is millions of objects, and hardly a cycle
+    root(prog_name="fourstate")

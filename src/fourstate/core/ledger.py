@@ -1,0 +1,144 @@
+"""The fold: a batch's whole state, from its records. A live run and a replay both go through it."""
+
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any
+
+from fourstate.core import transitions as moves
+from fourstate.core.records import (
+    Commit,
+    Decision,
+    Header,
+    Hold,
+    Joined,
+    Left,
+    Listed,
+    Note,
+    Pause,
+    Plan,
+    Record,
+    Renamed,
+    Result,
+    Rows,
+    Start,
+    Step,
+    StopAsked,
+    Unpause,
+)
+from fourstate.core.states import INTERRUPTED, NO_TRACE, PERSON, RUNNING
+from fourstate.core.transitions import UNTOUCHED, IllegalMove, Task, after_result, after_start
+
+_RARE_MOVES: dict[type, Callable[[Task, Any], Task]] = {
+    Decision: moves.after_decision,
+    Step: moves.after_step,
+    Note: moves.after_note,
+    Hold: moves.after_hold,
+}
+
+
+class Ledger:
+    def __init__(self) -> None:
+        self.uid = ""
+        self.listed: Listed | None = None
+        self.plan: Plan | None = None
+        self.tasks: dict[str, Task] = {}  # in list order, then the removed ones that have history
+        self.removed: set[str] = set()
+        self.first_ids: dict[str, str] = {}  # of renamed tasks, so that their keys stay the same
+        self.running: dict[str, Start] = {}
+        self.runners: dict[str, Joined] = {}  # those that have not left, alive or not
+        self.leaving: set[str] = set()
+        self.asked_to_stop: set[str] = set()
+        self.asked_to_end: dict[str, Start] = {}
+        self.last_left: Left | None = None
+        self.pause: Pause | None = None
+        self.last_start = 0.0
+        self.reopened: list[str] = []  # ids that have become a runner's business again, oldest first
+        self.staged: dict[str, list[str]] = {}
+
+    def fold(self, records: Iterable[Record]) -> None:
+        tasks, running = self.tasks, self.running
+        record: Any
+        try:
+            for record in records:
+                kind = type(record)
+                if kind is Start:
+                    id = record.id
+                    tasks[id] = after_start(tasks[id], record)
+                    running[id] = record
+                    if record.step == 1:
+                        self.last_start = record.at
+                elif kind is Result:
+                    id = record.id
+                    tasks[id] = after_result(tasks[id], record)
+                    running.pop(id, None)
+                    if record.next is not None and record.next != PERSON:
+                        self.reopened.append(id)
+                elif kind is Commit:
+                    pass
+                elif kind in _RARE_MOVES:
+                    id = record.task if kind is Hold else record.id
+                    task = tasks[id] = _RARE_MOVES[kind](tasks[id], record)
+                    if task.next is not None:
+                        self.reopened.append(id)
+                else:
+                    self._fold_batch_record(record)
+                    tasks = self.tasks
+        except KeyError as unknown:
+            raise IllegalMove(f"task {unknown} is on no list") from None
+        except IllegalMove as why:
+            raise IllegalMove(f"task {id!r}: {why}") from None
+
+    def _fold_batch_record(self, record: Record) -> None:
+        match record:
+            case Header():
+                self.uid = record.uid
+            case Rows():
+                self.staged.setdefault(record.token, []).extend(record.ids)
+            case Listed():
+                self._list(record)
+            case Renamed():
+                self._rename(record.ids)
+            case Plan():
+                self.plan = record
+            case Joined():
+                self.runners[record.runner] = record
+            case Left(finishing=True):
+                self.leaving.add(record.runner)
+            case Left():
+                self.runners.pop(record.runner, None)
+                self.leaving.discard(record.runner)
+                self.asked_to_stop.discard(record.runner)
+                self.last_left = record
+            case StopAsked():
+                self.asked_to_stop.update(record.runners)
+                self.asked_to_end.update((id, self.running[id]) for id in record.tasks if id in self.running)
+            case Pause():
+                self.pause = record
+            case Unpause():
+                self.pause = None
+
+    def _list(self, listed: Listed) -> None:
+        before = self.tasks
+        rows = dict.fromkeys(self.staged.pop(listed.token, ()), UNTOUCHED)
+        if listed.extends:
+            rows = {id: task for id, task in before.items() if id not in self.removed} | rows
+        self.removed = {id for id, task in before.items() if id not in rows and task is not UNTOUCHED}
+        rows.update((id, task) for id, task in before.items() if task is not UNTOUCHED)
+        self.tasks, self.listed = rows, listed
+
+    def _rename(self, ids: dict[str, str]) -> None:
+        moved = {new: self.tasks.pop(old) for old, new in ids.items()}
+        first = {new: self.first_ids.pop(old, old) for old, new in ids.items()}
+        self.tasks.update(moved)
+        self.first_ids.update(first)
+
+    def shown(self) -> Iterator[tuple[str, Task]]:
+        """The tasks that count, in list order. A removed row counts while it is interrupted or running."""
+        removed = self.removed
+        if not removed:
+            return iter(self.tasks.items())
+        return (
+            (id, task) for id, task in self.tasks.items() if id not in removed or task.state in (INTERRUPTED, RUNNING)
+        )
+
+    def attempted(self, id: str) -> bool:
+        return self.tasks.get(id, UNTOUCHED).state != NO_TRACE

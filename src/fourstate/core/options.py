@@ -1,0 +1,131 @@
+"""Every option of a run, declared once. The command's flags and the library's keywords come from here."""
+
+from collections.abc import Callable, Mapping, Sequence
+from datetime import datetime, timedelta
+from typing import Annotated, Any, Literal, NamedTuple, TypedDict
+
+from fourstate.core.quantities import at_least, exit_codes, interval, moment, seconds
+from fourstate.errors import UsageError
+
+COMMON, LIMITS, FAILURES, DOUBT, LIST, OUTPUT, SHARING = (
+    "Common",
+    "Usage caps and pace",
+    "Failures and steps",
+    "Interrupted tasks",
+    "The list",
+    "Output",
+    "Other runners and stores",
+)
+
+
+class Flag(NamedTuple):
+    group: str
+    help: str
+    metavar: str | None = None  # None for a switch; "N" for a whole number; "a|b" for a choice
+    check: Callable[[Any], object] | None = None
+    short: str | None = None
+    many: bool = False
+    once: bool = False  # not remembered for `resume`
+
+
+class Options(TypedDict, total=False):
+    """The options that the command and the library share."""
+
+    jobs: Annotated[int, Flag(COMMON, "Run N tasks at a time (default 1).", "N", at_least(1), "-j")]
+    timeout: Annotated[
+        float | str | timedelta,
+        Flag(COMMON, "End a task that runs longer (30m, 1h); it is then interrupted.", "TIME", seconds),
+    ]
+    max_tasks: Annotated[int, Flag(COMMON, "Start at most N tasks this time.", "N", at_least(0), once=True)]
+    new: Annotated[bool, Flag(COMMON, "Start afresh; the old batch is kept under another name.", once=True)]
+    wait: Annotated[bool, Flag(LIMITS, "On a usage cap, sleep until it resets and carry on.")]
+    now: Annotated[bool, Flag(LIMITS, "Lift the pause that a limit left, and start at once.", once=True)]
+    rate: Annotated[str, Flag(LIMITS, "Space the starts evenly, as in 50/min.", "N/TIME", interval)]
+    until: Annotated[
+        str | datetime,
+        Flag(LIMITS, "Start nothing after this time, as in 07:00.", "CLOCK", moment, once=True),
+    ]
+    halt_after: Annotated[
+        int, Flag(FAILURES, "Halt when N tasks in a row end badly alike (default 10).", "N", at_least(1))
+    ]
+    keep_going: Annotated[bool, Flag(FAILURES, "Never halt, however many tasks end badly alike.")]
+    retries: Annotated[int, Flag(FAILURES, "Give a failed task N more attempts.", "N", at_least(0))]
+    retry_failed: Annotated[bool, Flag(FAILURES, "Also run the tasks that failed before.", once=True)]
+    idempotent: Annotated[bool, Flag(DOUBT, "Tasks are safe to repeat: rerun interrupted ones unasked.")]
+    flush: Annotated[str, Flag(DOUBT, "Sync DIR's filesystem before each result, for power cuts.", "DIR")]
+    changed: Annotated[
+        Literal["keep", "rerun"],
+        Flag(LIST, "What to do with finished tasks whose input or command changed.", "keep|rerun", once=True),
+    ]
+    duplicates: Annotated[
+        Literal["once", "each"], Flag(LIST, "Run identical rows once, or each time.", "once|each", once=True)
+    ]
+    join: Annotated[bool, Flag(SHARING, "Share the work with the batch's other runners.", once=True)]
+    also: Annotated[
+        Sequence[str],
+        Flag(SHARING, "Hold a task that this other store or log has started.", "STORE_OR_LOG", many=True),
+    ]
+
+
+class CommandOptions(Options, total=False):
+    """Those that take scripts and exit codes, or that concern a process's output."""
+
+    inspect: Annotated[
+        str, Flag(DOUBT, "Ask SCRIPT about each interrupted task: exit 0 is done, 10 is not done.", "SCRIPT")
+    ]
+    inspect_timeout: Annotated[
+        str,
+        Flag(DOUBT, "How long --inspect, --unclaimed and --notify may take (default 5m).", "TIME", seconds),
+    ]
+    workspace: Annotated[str, Flag(DOUBT, "Note this git work tree's state before each attempt.", "DIR")]
+    grace: Annotated[str, Flag(DOUBT, "The time between TERM and KILL (default 5s).", "TIME", seconds)]
+    limit_on: Annotated[
+        Sequence[str],
+        Flag(LIMITS, "Output that means a limit; (?P<reset>...) marks its end.", "REGEX", many=True),
+    ]
+    limit_exit: Annotated[
+        Sequence[str], Flag(LIMITS, "An exit code that means a limit.", "CODE", exit_codes, many=True)
+    ]
+    retry_on: Annotated[
+        Sequence[str],
+        Flag(FAILURES, "Retry only these exit codes (twice, or --retries).", "CODES", exit_codes, many=True),
+    ]
+    from_step: Annotated[
+        int, Flag(FAILURES, "Begin reruns at step N; the command is step 1.", "N", at_least(1), once=True)
+    ]
+    notify: Annotated[
+        str, Flag(FAILURES, "Tell SCRIPT (JSON on stdin) of failures, holds, pauses and the end.", "SCRIPT")
+    ]
+    quiet: Annotated[bool, Flag(OUTPUT, "Do not print the tasks' output. It is still stored.", short="-q")]
+    keep_order: Annotated[bool, Flag(OUTPUT, "Print in list order, earlier successes included.", short="-k")]
+    stream: Annotated[bool, Flag(OUTPUT, "Print output as it comes.")]
+    tty: Annotated[bool, Flag(OUTPUT, "Give each task the terminal, one at a time. Output is not stored.")]
+    unclaimed: Annotated[
+        str, Flag(SHARING, "Ask SCRIPT before a task's first start: exit 0 means nobody took it.", "SCRIPT")
+    ]
+
+
+FLAGS: dict[str, Flag] = {name: hint.__metadata__[0] for name, hint in CommandOptions.__annotations__.items()}
+
+
+def check(options: Mapping[str, Any], spell: Callable[[str], str] = str) -> None:
+    """Refuse a value that its option cannot take. `spell` writes an option's name as the user did."""
+    for name, value in options.items():
+        flag = FLAGS[name]
+        try:
+            if flag.metavar and "|" in flag.metavar and value not in flag.metavar.split("|"):
+                raise ValueError(f"choose {flag.metavar.replace('|', ' or ')}")
+            if flag.check:
+                flag.check(value)
+        except ValueError as why:
+            typed = ",".join(value) if flag.many else value
+            raise UsageError(f"{spell(name)} cannot be {typed!r}: {why}.") from None
+
+
+def remembered(options: Mapping[str, Any]) -> dict[str, Any]:
+    """The options that the log keeps for `resume`, as they will read back from it."""
+    return {
+        name: list(value) if FLAGS[name].many else seconds(value) if isinstance(value, timedelta) else value
+        for name, value in options.items()
+        if not FLAGS[name].once and value is not False
+    }

@@ -1,0 +1,230 @@
+"""The records of a log, one JSON object a line.
+
+Only records about an attempted task have `id` and `state`, so an id's last line is its state.
+"""
+
+from typing import Any, Literal
+
+import msgspec
+from msgspec import Raw, Struct
+
+from fourstate.core.limits import LimitKind
+from fourstate.core.states import Ending, LoggedState, Next
+
+FORMAT = 1
+ABSENT = Raw()
+
+
+class Payload(Struct, omit_defaults=True, frozen=True, gc=False):
+    """Bytes that are not short text: in `data`, or in a `file` under the batch's folder on `host`."""
+
+    size: int
+    data: bytes = b""
+    file: str = ""
+    host: str = ""
+    folder: str = ""
+
+
+Output = str | Payload
+
+
+class Work(Struct, omit_defaults=True, frozen=True):
+    """What is done to each task: a command in one of three forms, or a function."""
+
+    words: tuple[str, ...] = ()
+    script: str | None = None
+    lines_are_commands: bool = False
+    stdin: str | None = None
+    then: tuple[str, ...] = ()
+    function: str | None = None
+    code: str | None = None  # what tells two functions of one name apart
+    version: str | None = None
+
+    @property
+    def steps(self) -> int:
+        return 1 + len(self.then)
+
+
+class Line(Struct, tag_field="type", omit_defaults=True, gc=False):
+    """The base of all records."""
+
+
+class Header(Line, tag="batch"):
+    format: int
+    uid: str
+    at: float
+    written_by: str
+
+
+class Commit(Line, tag="commit"):
+    """The line with which a store ends each commit. It means nothing to the fold."""
+
+
+class Rows(Line, tag="rows"):
+    """Part of a list. It counts for nothing until a `Listed` with the same token follows."""
+
+    token: str
+    ids: list[str]
+    inputs: Raw = ABSENT  # an array beside `ids`; absent when each input is its id
+
+
+class Listed(Line, tag="list"):
+    token: str
+    at: float
+    rule: str
+    digest: str
+    extends: bool = False  # the rows go after the list so far, rather than replacing it
+    columns: list[str] | None = None
+    source: str | None = None
+
+
+class Renamed(Line, tag="rename"):
+    """History carried over to a new identity rule: old id to new id."""
+
+    ids: dict[str, str]
+
+
+class Plan(Line, tag="plan"):
+    work: Work
+    folder: str
+    options: dict[str, Any]
+
+
+class Joined(Line, tag="runner"):
+    runner: str
+    at: float
+    host: str
+    user: str
+    pid: int
+    boot: str
+    born: float  # the host's uptime, which tells this process from a later one with its pid
+    jobs: int
+
+
+class Left(Line, tag="left"):
+    """A runner starts nothing more, and is gone unless it is `finishing` the tasks that it holds."""
+
+    runner: str
+    at: float
+    reason: str = ""
+    detail: str = ""
+    tasks: tuple[str, ...] = ()
+    finishing: bool = False
+
+
+class StopAsked(Line, tag="stop"):
+    """A person asks `runners` to finish and exit, or asks for the running `tasks` to be ended."""
+
+    at: float
+    by: str
+    runners: tuple[str, ...] = ()
+    tasks: tuple[str, ...] = ()
+
+
+class Pause(Line, tag="pause"):
+    at: float
+    until: float
+    kind: LimitKind
+    message: str
+    task: str
+    stated: bool = False  # `until` is the provider's reset time, not our back-off
+    streak: int = 0  # tries in a row that met the limit again
+    step: int = 1
+
+
+class Unpause(Line, tag="unpause"):
+    at: float
+    by: str
+
+
+class Hold(Line, tag="hold"):
+    """Holds or frees a task that has no attempt in this log."""
+
+    task: str
+    at: float
+    next: Literal["run", "person"]
+    by: str
+    cause: str | None = None
+    detail: str = ""
+
+
+class Start(Line, tag="start"):
+    id: str
+    state: Literal["running"]
+    attempt: int
+    at: float
+    runner: str
+    slot: int = 0
+    step: int = 1
+    probe: bool = False  # the one task that tries whether a limit has passed
+
+
+class Result(Line, tag="result"):
+    id: str
+    state: Ending
+    attempt: int
+    at: float
+    step: int = 1
+    exit: int | None = None
+    out: Output = ""
+    err: Output = ""
+    value: Raw = ABSENT
+    value_file: Payload | None = None
+    cause: str | None = None
+    detail: str = ""
+    next: Next = None
+    not_before: float = 0.0
+
+
+class Step(Line, tag="step"):
+    """A named step inside a function: once as it begins, and again when it is `done`."""
+
+    id: str
+    state: LoggedState
+    attempt: int
+    at: float
+    name: str
+    done: bool = False
+    value: Raw = ABSENT
+    value_file: Payload | None = None
+
+
+class Decision(Line, tag="decision"):
+    """A person, an inspection or a rule settles or clears a task. It carries the state that results."""
+
+    id: str
+    state: Ending
+    attempt: int
+    at: float
+    verdict: Literal["succeeded", "failed", "rerun", "held"]
+    by: str
+    next: Next = None
+    cause: str | None = None
+    step: int = 1
+    note: str = ""
+    evidence: Output = ""
+    value: Raw = ABSENT
+    value_file: Payload | None = None
+    afresh: bool = False  # the steps finished so far no longer count
+    automatic: bool = False  # not a person's, so the counts of failures and cutoffs go on
+
+
+class Note(Line, tag="note"):
+    """A fact about a task that leaves its state alone. A result that came after a decision is in `late`."""
+
+    id: str
+    state: LoggedState
+    attempt: int
+    at: float
+    kind: Literal["workspace", "late", "conflict", "renamed"]
+    data: dict[str, Any] | None = None
+    late: Result | None = None
+
+
+TaskRecord = Start | Result | Step | Decision | Note
+BatchRecord = Header | Commit | Rows | Listed | Renamed | Plan | Joined | Left | StopAsked | Pause | Unpause
+Record = TaskRecord | Hold | BatchRecord
+
+encode = msgspec.json.Encoder().encode_lines
+_decoder: msgspec.json.Decoder[Record] = msgspec.json.Decoder(Record)
+decode = _decoder.decode_lines

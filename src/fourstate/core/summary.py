@@ -1,0 +1,33 @@
+"""A batch in a few numbers: its counts and its exit code."""
+
+from collections import Counter
+from operator import attrgetter
+
+from fourstate.core.ledger import Ledger
+from fourstate.core.states import CLEARED, FAILED, INTERRUPTED, RUNNING, STATES, State
+
+ALL_SUCCEEDED, SOME_FAILED, SOME_HELD, UNFINISHED = 0, 1, 3, 75
+
+
+def counts(ledger: Ledger) -> dict[State, int]:
+    found = Counter(map(attrgetter("state"), ledger.tasks.values()))
+    removed = (ledger.tasks[id].state for id in ledger.removed)
+    found.subtract(state for state in removed if state not in (INTERRUPTED, RUNNING))
+    return {state: found[state] for state in STATES}
+
+
+def exit_code(ledger: Ledger, others_work_on: frozenset[str] = frozenset()) -> int:
+    """The code for the whole batch. Tasks running under the runners `others_work_on` are left out."""
+    if ledger.listed is None or any(start.runner not in others_work_on for start in ledger.running.values()):
+        return UNFINISHED
+    code = ALL_SUCCEEDED
+    for id, task in ledger.shown():
+        if task.next is None:
+            continue
+        if task.next in CLEARED and id not in ledger.removed:
+            return UNFINISHED
+        if task.held:
+            code = SOME_HELD
+        elif task.state == FAILED:
+            code = max(code, SOME_FAILED)
+    return code

@@ -1,0 +1,162 @@
+"""One task's state machine: the table of moves, and the task that each record leaves behind."""
+
+from functools import cache
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from fourstate.core.records import Decision, Hold, Note, Result, Start, Step
+from fourstate.core.states import (
+    BETWEEN_STEPS,
+    CLEARED,
+    FAILED,
+    INSPECT,
+    INTERRUPTED,
+    LIMIT,
+    NO_TRACE,
+    NOT_IN_DOUBT,
+    PERSON,
+    PRESUMED,
+    RUN,
+    RUNNING,
+    SUCCEEDED,
+    Next,
+    State,
+)
+
+_ENDINGS = frozenset((SUCCEEDED, FAILED, INTERRUPTED))
+_AT_REST = (NO_TRACE, SUCCEEDED, FAILED, INTERRUPTED)
+
+MOVES: dict[type, dict[str, frozenset[str]]] = {
+    Start: dict.fromkeys(_AT_REST, frozenset((RUNNING,))),
+    Result: {RUNNING: _ENDINGS, INTERRUPTED: _ENDINGS},
+    Decision: dict.fromkeys(_AT_REST, _ENDINGS),
+}
+"""For each kind of record, the states that it may lead from, and those that it may lead to."""
+
+_MAY_START, _MAY_END, _MAY_DECIDE = MOVES[Start], MOVES[Result], MOVES[Decision]
+
+
+class IllegalMove(Exception):
+    """A record that no correct writer could have appended at this point."""
+
+
+class Task(Struct, frozen=True, gc=False):
+    """What decisions need to know about a task. Its times and output stay in the log."""
+
+    state: State
+    next: Next
+    attempts: int = 0
+    step: int = 1  # the open step, where a rerun begins
+    failures: int = 0
+    cutoffs: int = 0  # in a row
+    start: Start | None = None  # the start that may still be given its result
+    steps: dict[str, Step] | None = None  # a function's named steps, until the task succeeds
+    started: float = 0.0
+    cause: str | None = None
+    detail: str = ""
+    not_before: float = 0.0
+    conflict: bool = False
+
+    @property
+    def held(self) -> bool:
+        """Whether it may have acted, and waits for an inspection or a person."""
+        return self.next == INSPECT or (self.next == PERSON and self.state != FAILED)
+
+    @property
+    def open_step(self) -> str | None:
+        """The function's named step that began and did not end."""
+        return next((step.name for step in reversed((self.steps or {}).values()) if not step.done), None)
+
+    def awaits(self, result: Result) -> bool:
+        start = self.start
+        return start is not None and start.attempt == result.attempt and start.step == result.step
+
+
+UNTOUCHED = Task(NO_TRACE, RUN)
+
+
+@cache
+def _succeeded(attempts: int, step: int) -> Task:
+    # Shared, so that a million successes cost no more than their ids.
+    return Task(SUCCEEDED, None, attempts, step)
+
+
+def after_start(task: Task, start: Start) -> Task:
+    attempt = start.attempt
+    if (
+        task.state not in _MAY_START
+        or task.next not in CLEARED
+        or (attempt != task.attempts + 1 and (attempt != task.attempts or task.cause != BETWEEN_STEPS))
+    ):
+        raise IllegalMove(f"attempt {attempt} starts with no recorded reason")
+    return Task(RUNNING, None, attempt, start.step, task.failures, task.cutoffs, start, task.steps, start.at)
+
+
+def after_result(task: Task, result: Result) -> Task:
+    state = result.state
+    if state not in _MAY_END.get(task.state, ()) or not task.awaits(result):
+        raise IllegalMove(f"the result of attempt {result.attempt} has no open start")
+    if state == SUCCEEDED:
+        return _succeeded(result.attempt, result.step)
+    cause = result.cause
+    return Task(
+        state,
+        result.next,
+        result.attempt,
+        step=result.step + (cause == BETWEEN_STEPS),
+        failures=task.failures + (state == FAILED),
+        cutoffs=0 if state == FAILED else cutoffs_after(task, cause),
+        start=task.start if cause in PRESUMED else None,
+        steps=task.steps,
+        started=task.started,
+        cause=cause,
+        detail=result.detail,
+        not_before=result.not_before,
+    )
+
+
+def cutoffs_after(task: Task, cause: str | None) -> int:
+    """The task's cutoffs in a row once its open attempt is interrupted for `cause`."""
+    before = task.cutoffs - (task.state == INTERRUPTED)  # a late result replaces the presumed one
+    return before + (cause != LIMIT and cause not in NOT_IN_DOUBT)
+
+
+def after_decision(task: Task, decision: Decision) -> Task:
+    if decision.state not in _MAY_DECIDE.get(task.state, ()) or decision.attempt < task.attempts:
+        raise IllegalMove("a decision is about an attempt that is running or past")
+    if decision.state == SUCCEEDED and decision.next is None:
+        return _succeeded(decision.attempt, decision.step)
+    undecided = decision.verdict == "held"
+    keeps_counts = decision.automatic or undecided
+    return Task(
+        decision.state,
+        decision.next,
+        decision.attempt,
+        step=decision.step,
+        failures=task.failures if keeps_counts else 0,
+        cutoffs=task.cutoffs if keeps_counts else 0,
+        start=task.start if undecided and decision.attempt == task.attempts else None,
+        steps=None if decision.afresh else task.steps,
+        started=task.started,
+        cause=decision.cause,
+        detail=task.detail if decision.cause == task.cause else decision.note,
+        conflict=task.conflict and undecided,
+    )
+
+
+def after_step(task: Task, step: Step) -> Task:
+    if step.state != task.state or step.attempt != task.attempts:
+        raise IllegalMove(f"step {step.name!r} belongs to no open attempt")
+    kept = replace(step, value=step.value.copy())  # lets go of the block that it was read from
+    return replace(task, steps={**(task.steps or {}), step.name: kept})
+
+
+def after_hold(task: Task, hold: Hold) -> Task:
+    if task.state != NO_TRACE:
+        raise IllegalMove("a hold is about a task that was attempted")
+    return Task(NO_TRACE, hold.next, cause=hold.cause, detail=hold.detail)
+
+
+def after_note(task: Task, note: Note) -> Task:
+    return replace(task, conflict=True) if note.kind == "conflict" else task

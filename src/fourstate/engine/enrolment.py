@@ -1,0 +1,153 @@
+"""What a run records before anything starts: its list, its plan, and what the changes to them call for."""
+
+import os
+from collections.abc import Callable, Collection, Iterator
+from datetime import datetime
+
+from msgspec import Struct
+
+from fourstate.core.decisions import Ruling, decide, in_state
+from fourstate.core.differences import Difference, compare
+from fourstate.core.identity import Listing
+from fourstate.core.ledger import Ledger
+from fourstate.core.options import Options
+from fourstate.core.records import Decision, Joined, Listed, Plan, Record, Rows, Unpause
+from fourstate.core.revision import Revision, first_changed_step, renaming, rows
+from fourstate.core.states import CLEARED, FAILED
+from fourstate.engine import history
+from fourstate.engine.host import user_name
+from fourstate.engine.journal import Journal, clock
+from fourstate.engine.recovery import Survey
+from fourstate.errors import Busy
+
+_CHUNKS_A_COMMIT = 4
+_JOIN = "Add --join to share the work, or watch it with `fourstate status --watch`."
+
+
+class Request(Struct):
+    """What a run asks for. With no listing, the list stays as the log has it."""
+
+    plan: Plan
+    options: Options
+    listing: Listing | None = None
+    only: Collection[str] | None = None
+    from_step: int | None = None
+
+
+class Enrolment:
+    """Works out the records for a request. The costly comparison is redone only if the log's list changes."""
+
+    def __init__(self, request: Request, journal: Journal | None) -> None:
+        self._request, self._journal = request, journal
+        self._ledger = journal.ledger if journal else Ledger()
+        self._digest = request.listing.digest() if request.listing else ""
+        self._compared_with: object = self
+        self._difference: Difference | None = None
+        self._token = ""
+        self.notices: list[str] = []
+
+    def commit(self, joined: Joined, survey: Callable[[], Survey]) -> None:
+        """Record the request and the runner's joining in one commit, after the bulk of a long list."""
+        journal, ledger = self._journal, self._ledger
+        assert journal
+        staged, last_rows = "", list[Record]()
+
+        def decide() -> list[Record]:
+            if ledger.listed is not self._compared_with or not ledger.runners.keys() <= surveyed:
+                return []
+            return [*last_rows, *self.records(others), joined]
+
+        while True:
+            others = survey()
+            surveyed = set(ledger.runners)
+            self.records(others)  # refuse before anything is written
+            if self._token != staged:
+                staged, last_rows = self._token, self._stage(journal)
+            if journal.commit(decide):
+                return
+
+    def preview(self, others: Survey) -> Ledger:
+        """The ledger as it would be after `commit`. Nothing is written, so the journal is of no more use."""
+        records = self.records(others)
+        self._ledger.fold([*self._rows(), *records])
+        return self._ledger
+
+    def _stage(self, journal: Journal) -> list[Record]:
+        """Commit the list's rows, but for the last few, which are returned."""
+        pending: list[Record] = []
+        for chunk in self._rows():
+            if len(pending) == _CHUNKS_A_COMMIT:
+                journal.commit(pending.copy)
+                pending = []
+            pending.append(chunk)
+        return pending
+
+    def _rows(self) -> Iterator[Rows]:
+        if self._token and self._request.listing:
+            yield from rows(self._request.listing, self._token, self._difference.kept if self._difference else 0)
+
+    def _compare(self) -> None:
+        listing, listed = self._request.listing, self._ledger.listed
+        self._compared_with, self._difference, self._token = listed, None, ""
+        if listing and (listed is None or (listed.digest, listed.rule) != (self._digest, listing.rule)):
+            self._token = os.urandom(4).hex()
+            if listed and self._journal:
+                self._difference = compare(self._ledger, history.inputs(self._journal), listing)
+
+    def records(self, others: Survey) -> list[Record]:
+        ledger, request, now, by = self._ledger, self._request, clock(), user_name()
+        working = [runner for runner in others.alive if runner.runner not in ledger.leaving]
+        if working and not request.options.get("join"):
+            raise Busy(f"{name_runner(working[0])} is working on this batch, so nothing was started. {_JOIN}")
+        if ledger.listed is not self._compared_with:
+            self._compare()
+        difference, listing = self._difference, request.listing
+        renamed = difference.renamed if difference else {}
+        revision = Revision(ledger, renamed, request.options.get("changed"), by, now)
+        if difference:
+            revision.of_list(difference)
+        if ledger.plan:
+            revision.of_work(ledger.plan.work, request.plan.work)
+            rewrites = difference and (difference.edited or renamed)
+            if rewrites or first_changed_step(ledger.plan.work, request.plan.work):
+                _refuse_if_in_use(others, orphans_matter=bool(renamed))
+        records = renaming(ledger, renamed, now)
+        if listing and self._token:
+            extends = bool(difference and difference.kept)
+            records.append(
+                Listed(self._token, now, listing.rule, self._digest, extends, listing.columns, listing.source)
+            )
+        if request.plan != ledger.plan:
+            records.append(request.plan)
+        records += revision.records.values()
+        for id in self._to_rerun():
+            if id not in revision.records:
+                for record in decide(ledger, id, Ruling("rerun", by, "retry", from_step=request.from_step), now):
+                    assert isinstance(record, Decision)
+                    record.id = renamed.get(id, id)
+                    records.append(record)
+        if ledger.pause and request.options.get("now"):
+            records.append(Unpause(now, by))
+        self.notices = revision.notices
+        return records
+
+    def _to_rerun(self) -> list[str]:
+        ledger, request = self._ledger, self._request
+        ids = in_state(ledger, FAILED) if request.options.get("retry_failed") else []
+        if step := request.from_step:
+            ids += [id for id, task in ledger.shown() if task.next in CLEARED and task.step > step]
+        return [id for id in dict.fromkeys(ids) if request.only is None or id in request.only]
+
+
+def name_runner(runner: Joined) -> str:
+    since = datetime.fromtimestamp(runner.at).strftime("%b %d %H:%M:%S")
+    return f"Another runner (pid {runner.pid} on {runner.host}, {runner.user}'s, since {since})"
+
+
+def _refuse_if_in_use(others: Survey, orphans_matter: bool) -> None:
+    if others.alive or (orphans_matter and others.orphans):
+        who = name_runner(others.alive[0]) if others.alive else f"Task {others.orphans[0].id!r}"
+        raise Busy(
+            f"{who} is still working with the command and inputs as they were, so they cannot change now. "
+            "Wait for it, or end it with `fourstate stop`."
+        )

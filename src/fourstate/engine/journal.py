@@ -1,0 +1,134 @@
+"""A log and its ledger, kept in step: read, decide, append."""
+
+import re
+import sys
+import time
+from collections.abc import Callable, Iterator, Sequence
+from threading import RLock
+from typing import TypeVar
+
+import msgspec
+
+from fourstate.core.ledger import Ledger
+from fourstate.core.records import FORMAT, Record, decode, encode
+from fourstate.core.transitions import IllegalMove
+from fourstate.engine import payloads
+from fourstate.errors import DamagedLog, StoreError, Unreachable
+from fourstate.stores.base import Log, Position
+from fourstate.version import __version__
+
+Records = TypeVar("Records", bound=Sequence[Record])
+
+
+def clock() -> float:
+    """The time as records hold it."""
+    return time.time_ns() // 1_000_000 / 1000
+
+
+class Journal:
+    def __init__(self, log: Log) -> None:
+        self.log = log
+        self.ledger = Ledger()
+        self.position = Position()
+        self.lock = RLock()  # held while the ledger changes
+        self._unsettled: tuple[Sequence[Record], bytes] | None = None
+        self._late: list[Sequence[Record]] = []
+
+    def __enter__(self) -> "Journal":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.log.close()
+
+    def catch_up(self) -> None:
+        with self.lock:
+            self._settle()
+            for block, after in self.log.read(self.position):
+                if not self.position.commit:
+                    self._check_format(block)
+                try:
+                    self.ledger.fold(decode(block))
+                except (msgspec.DecodeError, IllegalMove) as why:
+                    raise DamagedLog(
+                        f"The log {self.log.where} holds a record that cannot be right, in commits "
+                        f"{self.position.commit + 1} to {after.commit}: {why}. Nothing runs. "
+                        "`fourstate repair` saves every good record."
+                    ) from why
+                self.position = after
+
+    def _check_format(self, block: bytes) -> None:
+        found = re.match(rb'\{"type":"batch","format":(\d+)', block)
+        if found and int(found[1]) > FORMAT:
+            raise StoreError(
+                f"The log {self.log.where} is in format {int(found[1])}, and fourstate {__version__} reads up to "
+                f"format {FORMAT}. Upgrade fourstate. The log was left as it is."
+            )
+
+    def commit(self, decide: Callable[[], Records]) -> Records:
+        """Durably append what `decide` returns, deciding again whenever another writer gets there first.
+
+        After `Unreachable`, the next call finds out whether the records arrived; `landed` then tells.
+        """
+        with self.lock:
+            if self._unsettled:
+                self._settle()
+            records = decide()
+            while records and not self._append(records):
+                self.catch_up()
+                with self.log.turn():
+                    self.catch_up()
+                    records = decide()
+                    if not records or self._append(records):
+                        break
+            return records
+
+    def landed(self, records: Sequence[Record]) -> bool:
+        """Whether `records`, whose commit raised `Unreachable`, are in the log after all."""
+        with self.lock:
+            self._settle()
+            others = [late for late in self._late if late is not records]
+            found, self._late = len(others) < len(self._late), others
+            return found
+
+    def _append(self, records: Sequence[Record]) -> bool:
+        if self.log.server:
+            payloads.upload(self.log, records)
+        lines = encode(records)
+        try:
+            return self._send(records, lines)
+        except Unreachable:
+            self._unsettled = (records, lines)
+            raise
+
+    def _send(self, records: Sequence[Record], lines: bytes) -> bool:
+        after = self.log.append(self.position, lines)
+        if after is not None:
+            self.position = after
+            self.ledger.fold(records)
+        return after is not None
+
+    def _settle(self) -> None:
+        if self._unsettled:
+            if self._send(*self._unsettled):
+                self._late.append(self._unsettled[0])
+            self._unsettled = None
+
+    def scan(self, *needles: bytes, to_end: bool = False) -> Iterator[Record]:
+        """The records that the ledger has seen, read anew. With `needles`, those whose lines hold one."""
+        pattern = re.compile(b"|".join(map(re.escape, needles)))
+        end = sys.maxsize if to_end else self.position.offset
+        if not end:
+            return
+        for block, after in self.log.read(Position()):
+            if after.offset > end:
+                block = block[: len(block) - (after.offset - end)]
+            yield from decode(b"".join(_lines_with(pattern, block)) if needles else block)
+            if after.offset >= end:
+                return
+
+
+def _lines_with(pattern: re.Pattern[bytes], block: bytes) -> Iterator[bytes]:
+    end = 0
+    while found := pattern.search(block, end):
+        start, end = block.rfind(b"\n", 0, found.start()) + 1, block.index(b"\n", found.start()) + 1
+        yield block[start:end]

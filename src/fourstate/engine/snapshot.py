@@ -1,0 +1,38 @@
+"""A batch as it stands now, for those who only read: the log, plus what the kernel says of its runners."""
+
+from fourstate.core.ledger import Ledger
+from fourstate.core.records import Note, Result, Start
+from fourstate.core.transitions import Task
+from fourstate.engine.journal import Journal
+from fourstate.engine.recovery import Recovery, Survey
+from fourstate.errors import DamagedLog
+
+
+class Snapshot:
+    """Its journal is for reading only, since its ledger holds findings that the log does not have yet."""
+
+    def __init__(self, journal: Journal) -> None:
+        self.journal = journal
+        self.survey = Survey()
+        self.findings: list[Result] = []  # in the ledger, and not in the log
+        self.damage: DamagedLog | None = None
+        self._recovery = Recovery(journal)
+        self._as_logged: dict[str, tuple[Task, Start | None]] = {}
+        self._recovery.check_files()
+        self.refresh()
+
+    @property
+    def ledger(self) -> Ledger:
+        return self.journal.ledger
+
+    def refresh(self) -> None:
+        ledger = self.ledger
+        for id, (task, start) in self._as_logged.items():
+            ledger.tasks[id] = task
+            if start:
+                ledger.running[id] = start
+        self.survey = self._recovery.survey()
+        found = [record for record in self._recovery.records(self.survey) if isinstance(record, Result | Note)]
+        self.findings = [record for record in found if isinstance(record, Result)]
+        self._as_logged = {record.id: (ledger.tasks[record.id], ledger.running.get(record.id)) for record in found}
+        ledger.fold(found)

@@ -1,0 +1,100 @@
+"""File operations that survive a power cut, and are private to their owner."""
+
+import fcntl
+import os
+import sys
+from contextlib import suppress
+from pathlib import Path
+
+if sys.platform == "darwin":
+
+    def sync(fd: int) -> None:
+        fcntl.fcntl(fd, fcntl.F_FULLFSYNC)  # a plain fsync stops at the drive's cache
+
+else:
+
+    def sync(fd: int) -> None:
+        os.fdatasync(fd)
+
+
+def sync_folder(folder: Path) -> None:
+    fd = os.open(folder, os.O_RDONLY)
+    try:
+        os.fsync(fd)
+    finally:
+        os.close(fd)
+
+
+def sync_filesystem(fd: int) -> None:
+    if sys.platform != "linux":
+        os.sync()
+        return
+    import ctypes
+
+    if ctypes.CDLL(None, use_errno=True).syncfs(fd):
+        raise OSError(ctypes.get_errno(), os.strerror(ctypes.get_errno()))
+
+
+def make_folder(folder: Path) -> None:
+    if folder.is_dir():
+        return
+    make_folder(folder.parent)
+    with suppress(FileExistsError):
+        os.mkdir(folder, 0o700)
+    sync_folder(folder.parent)
+
+
+def create(path: str | Path, flags: int = os.O_RDWR) -> int:
+    return os.open(path, flags | os.O_CREAT, 0o600)
+
+
+def write_all(fd: int, data: bytes) -> None:
+    written = os.write(fd, data)
+    while written < len(data):
+        written += os.write(fd, memoryview(data)[written:])
+
+
+def write_file(path: Path, data: bytes) -> None:
+    """Durably put `data` at `path`, whole or not at all."""
+    make_folder(path.parent)
+    draft = path.with_name(f".{os.urandom(6).hex()}.draft")
+    fd = create(draft)
+    try:
+        write_all(fd, data)
+        sync(fd)
+        os.rename(draft, path)
+    except OSError:
+        with suppress(OSError):
+            os.unlink(draft)
+        raise
+    finally:
+        os.close(fd)
+    sync_folder(path.parent)
+
+
+def try_lock(fd: int, kind: int = fcntl.LOCK_EX) -> bool:
+    try:
+        fcntl.flock(fd, kind | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return False
+    return True
+
+
+def is_locked(path: str | Path) -> bool | None:
+    """Whether a process holds the file's lock; None if there is no such file.
+
+    The probe's own lock is shared, so another probe never takes it for a holder.
+    """
+    try:
+        fd = os.open(path, os.O_RDONLY)
+    except (FileNotFoundError, NotADirectoryError):
+        return None
+    try:
+        return not try_lock(fd, fcntl.LOCK_SH)
+    finally:
+        os.close(fd)
+
+
+def state_home() -> Path:
+    base = os.environ.get("XDG_STATE_HOME", "")
+    return (Path(base) if os.path.isabs(base) else Path.home() / ".local" / "state") / "fourstate"

@@ -1,0 +1,69 @@
+"""Pieces of text that every view shares."""
+
+import re
+import shlex
+import time
+from collections.abc import Sequence
+from typing import NamedTuple
+
+# Control characters, and those that reorder or break a line: a terminal would act on them.
+_ACTIVE = r"\x00-\x08\x0b-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff"
+_IN_TEXT, _IN_LINE = re.compile(f"[{_ACTIVE}]"), re.compile(f"[\t\n{_ACTIVE}]")
+
+
+def _escape(found: re.Match[str]) -> str:
+    return found[0].encode("unicode_escape").decode()
+
+
+def plain(text: str) -> str:
+    """`text` with nothing in it that a terminal would act on, but for line breaks and tabs."""
+    return _IN_TEXT.sub(_escape, text)
+
+
+def one_line(text: str, width: int | None = None) -> str:
+    line = _IN_LINE.sub(_escape, text if width is None else text[: width + 1])
+    return line if width is None or len(line) <= width else line[: width - 1] + "…"
+
+
+def shell_word(text: str) -> str:
+    """`text` as one word that can be pasted into a shell, with no control character in it."""
+    if not _IN_LINE.search(text):
+        return shlex.quote(text)
+
+    def in_octal(found: re.Match[str]) -> str:
+        return "".join(f"\\{byte:03o}" for byte in found[0].encode(errors="replace"))
+
+    return "$'" + _IN_LINE.sub(in_octal, text.replace("\\", "\\\\").replace("'", "\\'")) + "'"
+
+
+def tasks(count: int) -> str:
+    return f"{count:,} task{'s' * (count != 1)}"
+
+
+def span(seconds: float) -> str:
+    """A length of time, in its two largest units."""
+    minutes, rest = divmod(round(max(seconds, 0)), 60)
+    hours, minutes = divmod(minutes, 60)
+    days, hours = divmod(hours, 24)
+    if days:
+        return f"{days}d {hours}h"
+    return f"{hours}h {minutes:02}m" if hours else f"{minutes}m {rest:02}s" if minutes else f"{rest}s"
+
+
+def when(at: float) -> str:
+    """A local time, with its date unless that is today."""
+    moment = time.localtime(at)
+    return time.strftime("%H:%M:%S" if moment[:3] == time.localtime()[:3] else "%Y-%m-%d %H:%M:%S", moment)
+
+
+class Hints(NamedTuple):
+    """Writes commands that can be pasted as they are: with --store and -b wherever those are needed."""
+
+    store: str | None = None
+    batch: str | None = None
+
+    def command(self, name: str, *options: str, ids: Sequence[str] = ()) -> str:
+        place = [*(["--store", self.store] if self.store else []), *(["-b", self.batch] if self.batch else [])]
+        dashed = any(id.startswith("-") for id in ids)
+        words = [*options, *place, "--", *ids] if dashed else [*ids, *options, *place]
+        return " ".join(map(shell_word, ["fourstate", name, *words]))
