@@ -85,6 +85,7 @@ def test_bad_state_options(states):
 
 def test_lines_about_no_task_are_passed_over(log):
     assert read_log(log('{"type":"note"}\n' + lines(("a", "interrupted")))).states == {"a": "interrupted"}
+    assert read_log(log('{"type":"batch","format":1}\n{"type":"commit"}\n')).states == {}
     with pytest.raises(UsageError, match="--id-field"):
         read_log(log('{"type":"start","task":"a"}\n'))
 

@@ -32,9 +32,7 @@ def read_delimited(text: str, tabs: bool, delimiter: str | None, header_row: int
     return read_table(_records(text, delimiter, skip, spaced=spaced), header_row, notes)
 
 
-def _records(
-    text: str, delimiter: str, skip: int, *, spaced: bool = False, strict: bool = True
-) -> Iterator[Record]:
+def _records(text: str, delimiter: str, skip: int, *, spaced: bool = False, strict: bool = True) -> Iterator[Record]:
     source: Iterator[str] = islice(lines_of(text), min(skip, len(text)), None)
     last = ""
     if delimiter == _ONE_COLUMN:

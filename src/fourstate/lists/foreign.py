@@ -56,16 +56,12 @@ class Audit(msgspec.Struct):
         return 1 if self.failed else 0
 
 
-def read_log(
-    path: str | os.PathLike[str], vocabulary: Vocabulary | None = None, ids: Sequence[str] = ()
-) -> ForeignLog:
+def read_log(path: str | os.PathLike[str], vocabulary: Vocabulary | None = None, ids: Sequence[str] = ()) -> ForeignLog:
     """A JSON Lines log or a GNU parallel joblog. A joblog names no tasks, so it needs the list's `ids`."""
     return _fold(os.fspath(path), vocabulary, ids, {})
 
 
-def audit(
-    ids: Sequence[str], logs: Sequence[str | os.PathLike[str]], vocabulary: Vocabulary | None = None
-) -> Audit:
+def audit(ids: Sequence[str], logs: Sequence[str | os.PathLike[str]], vocabulary: Vocabulary | None = None) -> Audit:
     """Set a list against its logs. Changes nothing."""
     named: dict[str, str] = {}
     for given in logs:

@@ -17,7 +17,7 @@ _SAMPLE = 16
 _MOST_COMMANDS = 4  # one joblog can span runs of different commands
 _MOST_PLACES = 24
 _BARE = re.compile(r"[-_.+a-zA-Z0-9/]+")
-_EDGE = r"(?!(?<=\d)\d|(?<=[^\W\d_])[^\W\d_])"  # not between two digits or two letters
+_MID_WORD = re.compile(r"(?<=\d)\d|(?<=[^\W\d_])[^\W\d_]")  # between two digits or two letters
 _ARGUMENT = r"""((?:'[^']*+'|"'"|\\.|[^\s'"\\])+?)"""
 
 
@@ -60,8 +60,11 @@ def _spans(command: str, key: str) -> Iterator[tuple[int, int]]:
     """Where the key stands in the command, quoted as parallel quotes, and not inside a word or number."""
     quoted = ("'" + key.replace("'", "'\"'\"'") + "'").removeprefix("''").removesuffix("''")
     forms = [quoted, key if _BARE.fullmatch(key) else re.sub(r"([^-\w.+/])", r"\\\1", key)]  # or escaped
-    for match in re.finditer(rf"{_EDGE}(?:{'|'.join(map(re.escape, forms))}){_EDGE}", command):
-        yield match.span()
+    for form in forms:
+        start = -1
+        while (start := command.find(form, start + 1)) >= 0:
+            if not (_MID_WORD.match(command, start) or _MID_WORD.match(command, start + len(form))):
+                yield start, start + len(form)
 
 
 def _mentions(command: str, key: str) -> bool:

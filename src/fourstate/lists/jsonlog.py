@@ -27,7 +27,7 @@ class JsonLog:
         self._listed: set[str] | None = None
         self._known_words: dict[str, str] = {}
         self._seen: set[str] = set()
-        self._first_without_id: tuple[int, str] | None = None
+        self._skipped_types: set[str] = set()
         self._id_field = vocabulary.id_field or "id"
         self._state_field = vocabulary.state_field or "state"
         wanted = {"id": self._id_field, "state": self._state_field}
@@ -48,7 +48,7 @@ class JsonLog:
         for line, block in blocks:
             if self.torn_line is None:
                 try:
-                    self._fold(self._decoder.decode_lines(block), line, block)
+                    self._fold(self._decoder.decode_lines(block))
                     continue
                 except (*_UNREADABLE, UsageError):
                     pass
@@ -56,7 +56,8 @@ class JsonLog:
             lines = block.split("\n")
             for index, text in enumerate(lines):
                 self._read_line(line + index, text, ended=index < len(lines) - 1)
-        if self._first_without_id and not self._seen and "fourstate" not in self._first_without_id[1]:
+        # Our own log, whose first line is a "batch", has no ids until a task starts.
+        if self._skipped_types and not self._seen and "batch" not in self._skipped_types:
             raise UsageError(f"no line has an {self._id_field!r}. Name the tasks' field with --id-field.")
 
     def _read_line(self, line: int, text: str, ended: bool) -> None:
@@ -65,7 +66,7 @@ class JsonLog:
             raise _damaged(self.torn_line, "it is cut short, and more lines follow it")
         try:
             if record:
-                self._fold([self._decoder.decode(record)], line, record)
+                self._fold([self._decoder.decode(record)])
         except UsageError as error:
             raise UsageError(f"line {line}: {error} The line is {excerpt(record)}.") from None
         except _UNREADABLE as error:
@@ -78,7 +79,7 @@ class JsonLog:
         if text.rstrip().endswith("\0"):
             self.torn_line = self.torn_line or line
 
-    def _fold(self, entries: list[Any], line: int, block: str) -> None:
+    def _fold(self, entries: list[Any]) -> None:
         states, known_words = self._states, self._known_words
         for entry in entries:
             key, word = entry.id, entry.state
@@ -88,7 +89,7 @@ class JsonLog:
                 if type(key) is int:
                     key = str(key)
                 elif key is None and word is None and getattr(entry, "type", None) is not None:
-                    self._first_without_id = self._first_without_id or (line, block[:200])
+                    self._skipped_types.add(str(entry.type))
                     continue
                 else:
                     key = self._odd_id(key)
