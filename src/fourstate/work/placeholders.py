@@ -139,9 +139,7 @@ class Vocabulary:
                 raise UsageError(f"{{{typed}}} names a column, but the list is lines: use {{q:}}. {literal}")
         elif (near := self._near(name)) or _WORD.fullmatch(name):
             guess = f" Did you mean {{{typed.removesuffix(name)}{near}}}?" if near else ""
-            raise UsageError(
-                f"{{{typed}}} is not a column.{guess} The table has {self._choices()}. {literal}"
-            )
+            raise UsageError(f"{{{typed}}} is not a column.{guess} The table has {self._choices()}. {literal}")
         return None
 
     def _plain(self, name: str) -> Placeholder | None:

@@ -58,7 +58,9 @@ def evaluated_elsewhere(words: Sequence[str]) -> Iterator[tuple[int, str, bool]]
     """Each argument that a program treats as code: where, the program, and whether it is shell code."""
     program = option = ""
     for at, word in enumerate(words):
-        if program in _JOIN_THEIR_ARGUMENTS:
+        if program_name(words[at - 1]) == "sudo" and word in ("-i", "-s", "--login", "--shell") and at:
+            program, option = "sudo", "no host"
+        elif program in _JOIN_THEIR_ARGUMENTS or program == "sudo":
             # The host comes before the remote command, and is not evaluated.
             if option:
                 yield at, program, True

@@ -7,7 +7,7 @@ import re
 from enum import Enum
 
 from fourstate.errors import UsageError
-from fourstate.work.shell_rules import AS_CODE, AS_NAME, AS_NUMBER, SLOT, Refusal, Rules, Word
+from fourstate.work.shell_rules import AS_CODE, AS_NAME, AS_NUMBER, DOLLAR, SLOT, Refusal, Rules, Word
 
 MAX_DEPTH = 40
 
@@ -21,6 +21,9 @@ class Quoting(Enum):
     SINGLE = "'\"@\"'"
     ANSI = "'\"@\"$'"
     COMMENT = ""
+
+    def around(self, expansion: str) -> str:
+        return self.value.replace("@", expansion)
 
 
 _BLANKS = re.compile(r"(?:[ \t]|\\\n)*+")
@@ -148,9 +151,7 @@ class _Reader:
                 elif typed == "do" and len(words) == 2 and words[0].text == "for":
                     words = []
                 else:
-                    in_test = (
-                        typed != "]]" if in_test else typed == "[[" and not self.rules.arguments(words[:3])
-                    )
+                    in_test = typed != "]]" if in_test else typed == "[[" and not self.rules.arguments(words[:3])
                     words.append(word)
                     end = self.at
                     if typed == "]]" and words[0].text == "[[":
@@ -179,7 +180,7 @@ class _Reader:
             if word.slots:
                 raise Refusal(word.slots[0], "the end mark of a here-document", "Use a fixed word there.")
             quoted = any(quote in self.text[start : self.at] for quote in "'\"\\")
-            self.documents.append((word.text, quoted, operator == "<<-", command))
+            self.documents.append((word.text.replace(DOLLAR, "$"), quoted, operator == "<<-", command))
         elif operator == ">&":
             self.rules.evaluates(word, "the target of >&", "Write: > {} 2>&1")
         return [word] if operator == "<<<" else []
@@ -274,8 +275,8 @@ class _Reader:
             if char == SLOT:
                 raise self.after_backslash(0)
             self.at += 1
-            return char.strip("\n")
-        return char
+            char = char.strip("\n")
+        return char.replace("$", DOLLAR)
 
     def after_backslash(self, ahead: int) -> Refusal:
         remedy = "Remove the backslash, or double the braces to keep them as text."
@@ -286,7 +287,7 @@ class _Reader:
             if (len(before) - len(before.rstrip("\\"))) % 2:
                 raise self.after_backslash(0)
             self.mark(Quoting.ANSI if "\\" in after else Quoting.SINGLE)
-        return body
+        return body.replace("$", DOLLAR)
 
     def double_quoted(self, closer: str) -> str:
         """Reads up to the closing quote or, for a here-document, the end."""

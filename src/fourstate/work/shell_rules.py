@@ -9,6 +9,7 @@ from fourstate.work.programs import evaluated_elsewhere, is_shell, program_name,
 
 SLOT = "\0"
 """Marks a placeholder in a script. No real script can hold it."""
+DOLLAR = "\N{FULLWIDTH DOLLAR SIGN}"
 
 AS_CODE = "Give it to the command as an argument instead. If each line is itself a command, use --commands."
 AS_NUMBER = "Calculate with expr and compare with [ ], as in $(expr {} + 1) and [ {} -gt 1 ]."
@@ -33,7 +34,7 @@ class Refusal(Exception):
 
 class Word(NamedTuple):
     text: str
-    """Without its quotes. Variables stay as typed, and a command substitution is just `$()`."""
+    """Without its quotes. Variables stay as typed, a literal $ is DOLLAR, and a substitution is `$()`."""
     slots: range
     """The placeholders in it, those in its command substitutions included."""
 

@@ -37,6 +37,7 @@ class _Script:
     """A shell script, with the quoting at each of its placeholders."""
 
     def __init__(self, parts: Parts, shell: str, vocabulary: Vocabulary) -> None:
+        self.shell = shell
         self.text = _marked(parts)
         self.placeholders = placeholders_in(parts)
         try:
@@ -56,7 +57,7 @@ class _Script:
     def reads_arguments(self) -> bool:
         return not self.scan.parameters.isdisjoint("1@*")
 
-    def words(self, name: Parts) -> list[Parts]:
+    def words(self, name: Parts | None) -> list[Parts]:
         """What follows `sh -c`: the script, its $0, and the values."""
         variables: dict[Placeholder, str] = {}
         first, *pieces = self.text.split(SLOT)
@@ -64,37 +65,41 @@ class _Script:
         for placeholder, quoting, piece in zip(self.placeholders, self.scan.quotings, pieces, strict=True):
             if quoting is not Quoting.COMMENT:
                 variable = variables.setdefault(placeholder, f"fourstate{len(variables) + 1}")
-                body.append(quoting.value.replace("@", f"${{{variable}}}"))
+                body.append(quoting.around(f"${{{variable}}}"))
             body.append(piece)
         # On the script's first line, so that the line numbers in the shell's messages hold.
         opening = [f"{variable}=$1; shift; " for variable in variables.values()]
-        return [["".join(opening + body)], name, *([placeholder] for placeholder in variables)]
+        values: list[Parts] = [[placeholder] for placeholder in variables]
+        return [["".join(opening + body)], [self.shell] if name is None else name, *values]
 
     def written_out(self, id: str, item: Item) -> str | None:
         """The script with its values written in, if it is simple enough to show that way."""
         first, *pieces = self.text.strip().split(SLOT)
-        if not self.scan.plain or self.reads_arguments or not "".join([first, *pieces]).isprintable():
+        values = [placeholder.read(id, item) for placeholder in self.placeholders]
+        if not self.scan.plain or not "".join([first, *pieces, *values]).isprintable():
             return None
         shown = [first]
-        for placeholder, quoting, after in zip(self.placeholders, self.scan.quotings, pieces, strict=True):
-            shown += _written(placeholder.read(id, item), quoting, shown[-1], after), after
+        for value, quoting, after in zip(values, self.scan.quotings, pieces, strict=True):
+            shown += _written(value, quoting, shown[-1], after), after
         return "".join(shown)
 
 
 class Template:
     def __init__(
-        self,
-        words: list[Parts],
-        vocabulary: Vocabulary,
-        has_placeholders: bool,
-        script: _Script | None = None,
+        self, words: list[Parts], scripts: dict[int, _Script], vocabulary: Vocabulary, has_placeholders: bool
     ) -> None:
         self.has_placeholders = has_placeholders
         self.warnings = vocabulary.warnings
+        self._typed, self._scripts = words, scripts
+        words = words.copy()
+        for at in sorted(scripts, reverse=True):
+            words[at : at + 2] = scripts[at].words(words[at + 1] if at + 1 < len(words) else None)
         self._argv = [_marked(word) for word in words]
         self._readers = [(at, reader(word)) for at, word in enumerate(words) if placeholders_in(word)]
-        self._script = script
-        self.program: str | None = None if SLOT in self._argv[0] else self._argv[0]
+
+    @property
+    def program(self) -> str | None:
+        return None if SLOT in self._argv[0] else self._argv[0]
 
     def fill(self, id: str, item: Item) -> Invocation:
         argv = self._argv.copy()
@@ -104,10 +109,23 @@ class Template:
 
     def display(self, id: str, item: Item) -> str:
         """One line that does the same when pasted into a shell."""
-        if self._script and (line := self._script.written_out(id, item)):
-            return line
-        program, *arguments = self.fill(id, item).argv
-        return " ".join([_quote(program, always="=" in program), *map(_quote, arguments)])
+        argv = [reader(word)(id, item) for word in self._typed]
+        for at, script in self._scripts.items():
+            if (written := script.written_out(id, item)) is None:
+                argv = self.fill(id, item).argv
+                break
+            argv[at] = written
+        return " ".join([_quote(argv[0], always="=" in argv[0]), *map(_quote, argv[1:])])
+
+
+class _ScriptTemplate(Template):
+    @property
+    def program(self) -> None:
+        return None
+
+    def display(self, id: str, item: Item) -> str:
+        written = self._scripts[2].written_out(id, item) if self._scripts else None
+        return written or super().display(id, item)
 
 
 def text_template(text: str, columns: Sequence[str] | None) -> TextTemplate:
@@ -134,11 +152,8 @@ def command_template(words: Sequence[str], columns: Sequence[str] | None, *, app
         parsed.append([line])
     for at, program, is_shell_code in evaluated_elsewhere([_marked(word) for word in parsed]):
         _warn_of_evaluation(vocabulary, placeholders_in(parsed[at]), program, is_shell_code)
-    for shell, at in reversed(scripts):
-        if SLOT in texts[at]:
-            name: Parts = parsed[at + 1] if at + 1 < len(parsed) else [shell]
-            parsed[at : at + 2] = _Script(parsed[at], shell, vocabulary).words(name)
-    return Template(parsed, vocabulary, has_placeholders)
+    filled = {at: _Script(parsed[at], shell, vocabulary) for shell, at in scripts if SLOT in texts[at]}
+    return Template(parsed, filled, vocabulary, has_placeholders)
 
 
 def script_template(script: str, columns: Sequence[str] | None, *, append: bool) -> Template:
@@ -153,7 +168,7 @@ def script_template(script: str, columns: Sequence[str] | None, *, append: bool)
         line = vocabulary.appended()
         bare = _Script(parts, SHELL, vocabulary)
         if bare.reads_arguments and not bare.scan.sets_arguments:
-            words += ["sh"], [line]
+            words += [SHELL], [line]
         elif (end := bare.scan.last_argument_end) is not None:
             compiled = _Script([bare.text[:end], " ", line, bare.text[end:]], SHELL, vocabulary)
         else:
@@ -161,11 +176,8 @@ def script_template(script: str, columns: Sequence[str] | None, *, append: bool)
                 "The script has no placeholder, and does not end with a command that could take the line "
                 "as its last argument. Write {} where the line belongs."
             )
-    if compiled:
-        words = compiled.words(["sh"])
-    template = Template([[SHELL], ["-c"], *words], vocabulary, has_placeholders, compiled)
-    template.program = None
-    return template
+    scripts = {2: compiled} if compiled else {}
+    return _ScriptTemplate([[SHELL], ["-c"], *words], scripts, vocabulary, has_placeholders)
 
 
 def _parse(text: str, vocabulary: Vocabulary) -> Parts:
@@ -228,12 +240,12 @@ def _written(value: str, quoting: Quoting, before: str, after: str) -> str:
         return _quote(value)
     harmless = bool(re.fullmatch(r"[\w./:+-]+", value))
     if quoting is Quoting.BARE:
-        is_argument = re.search(r"[^\s;&|(] +[\w./=-]*\Z", before[-200:]) and not after.startswith(("<", ">"))
+        is_argument = re.search(r"[^\s;&|(] +[<>]*[\w./=-]*\Z", before[-200:]) and not after.startswith(("<", ">"))
         return value if harmless and is_argument else _quote(value, always=True)
     if quoting in (Quoting.SINGLE, Quoting.ANSI):
         if harmless and "\\" not in before:
             return value
-        return quoting.value.replace('"@"', _quote(value, always=True))
+        return str(quoting.value).replace('"@"', _quote(value, always=True))
     if harmless and before and not re.search(r"\$\w*\Z", before[-200:]):
-        return quoting.value.replace("@", value)
-    return quoting.value.replace("@", f'"{_quote(value, always=True)}"')
+        return quoting.around(value)
+    return quoting.around(f'"{_quote(value, always=True)}"')
