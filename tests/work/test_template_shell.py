@@ -64,8 +64,7 @@ def typed(shell, script):
 
 @pytest.mark.parametrize(
     ("shell", "script"),
-    [(shell, script) for shell in ("dash", "bash") if shell in SHELLS for script in PORTABLE]
-    + [("bash", script) for script in BASH],
+    [(shell, script) for shell in SHELLS for script in PORTABLE] + [("bash", script) for script in BASH],
 )
 def test_a_value_is_data_wherever_it_stands(shell, script, tmp_path):
     template = typed(shell, script)
@@ -178,6 +177,16 @@ def test_a_value_that_would_be_evaluated_is_refused_with_the_remedy(remedy):
             print(script, script_template(script, None, append=False))
         with pytest.raises(UsageError, match=remedy):
             typed("bash", script)
+
+
+@pytest.mark.parametrize(
+    ("shell", "script"),
+    [("ksh", "[ {} -eq 1 ]"), ("ksh", "printf %d {}"), ("zsh", "echo $a[{}]"), ("zsh", "[[ a =~ {} ]]")],
+)
+def test_what_only_some_shells_evaluate_is_refused_only_there(shell, script):
+    assert typed("bash", script).has_placeholders
+    with pytest.raises(UsageError):
+        typed(shell, script)
 
 
 def test_the_remedy_for_arithmetic_works(tmp_path):

@@ -7,7 +7,7 @@ import re
 from enum import Enum
 
 from fourstate.errors import UsageError
-from fourstate.work.shell_rules import AS_CODE, AS_NAME, AS_NUMBER, DOLLAR, SLOT, Refusal, Rules, Word
+from fourstate.work.shell_rules import AS_CODE, AS_NAME, AS_NUMBER, DOLLAR, SLOT, Refusal, Rules, Word, joined
 
 MAX_DEPTH = 40
 
@@ -101,8 +101,8 @@ class _Reader:
                 return
             self.rules.command(words)
             self.rules.pipe(piped, words)
-            for given in inputs:
-                self.rules.input(words, given)
+            if inputs:
+                self.rules.input(words, joined(inputs))
             if words[0].text == "[[" or not self.rules.arguments(words):
                 end = None
             if words[0].text == "set" and any(w.text == "--" or w.slots for w in words):
@@ -179,6 +179,8 @@ class _Reader:
         if operator in ("<<", "<<-"):
             if word.slots:
                 raise Refusal(word.slots[0], "the end mark of a here-document", "Use a fixed word there.")
+            if len(self.documents) == MAX_DEPTH:
+                raise UsageError(f"The script has over {MAX_DEPTH} here-documents on one line. Use fewer.")
             quoted = any(quote in self.text[start : self.at] for quote in "'\"\\")
             self.documents.append((word.text.replace(DOLLAR, "$"), quoted, operator == "<<-", command))
         elif operator == ">&":
@@ -261,7 +263,7 @@ class _Reader:
             return self.backticks(in_double)
         self.at += 1
         if char == SLOT:
-            self.mark(Quoting.BARE)
+            self.mark(Quoting.DOUBLE if in_double else Quoting.BARE)
         elif char == '"':
             return self.double_quoted('"')
         elif char == "'" and not in_double:
@@ -297,10 +299,7 @@ class _Reader:
                 if closer:
                     raise _unclosed('a " quote')
                 break
-            if self.skip(SLOT):
-                self.mark(Quoting.DOUBLE)
-                pieces.append(SLOT)
-            elif self.skip("\\" + SLOT):
+            if self.skip("\\" + SLOT):
                 self.mark(Quoting.AFTER_BACKSLASH)
                 pieces.append(SLOT)
             else:
@@ -348,6 +347,8 @@ class _Reader:
         else:
             self.take(_VARIABLE)
             self.scan.parameters.add(self.text[start + 1 : self.at])
+            if self.rules.is_zsh and self.skip("["):
+                self.arithmetic("]", "a subscript")
             return self.text[start : self.at]
         return "$()"
 

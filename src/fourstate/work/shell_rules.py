@@ -39,6 +39,10 @@ class Word(NamedTuple):
     """The placeholders in it, those in its command substitutions included."""
 
 
+def joined(words: Sequence[Word]) -> Word:
+    return Word(" ".join(word.text for word in words), range(words[0].slots.start, words[-1].slots.stop))
+
+
 def _evaluated_by(evaluator: str) -> str:
     return f"in {evaluator}, where the shell would evaluate its value as code"
 
@@ -48,7 +52,8 @@ class Rules:
 
     def __init__(self, shell: str) -> None:
         self.elsewhere: list[tuple[int, str, bool]] = []
-        self._numbers_are_code = "ksh" in shell or "zsh" in shell
+        self.is_zsh = "zsh" in shell
+        self._numbers_are_code = "ksh" in shell or self.is_zsh
         self._holders: dict[str, int] = {}
         self._evaluated = {name: (f"${name}", AS_CODE) for name in _EVALUATED_VARIABLES}
 
@@ -117,8 +122,7 @@ class Rules:
 
     def pipe(self, source: Sequence[Word], target: Sequence[Word]) -> None:
         if source and source[0].text in ("echo", "printf"):
-            slots = range(source[0].slots.start, source[-1].slots.stop)
-            self.input(target, Word(" ".join(word.text for word in source), slots))
+            self.input(target, joined(source))
 
     def _hold(self, name: str, word: Word) -> None:
         if SLOT in word.text:
@@ -136,7 +140,7 @@ class Rules:
         return match
 
     def _declaration(self, name: str, words: Sequence[Word]) -> None:
-        options = "".join(word.text for word in words if word.text.startswith("-"))
+        options = "".join(sorted({letter for word in words if word.text[:1] == "-" for letter in word.text}))
         for word in words:
             match = self._assignment(word)
             if not match:
@@ -150,6 +154,8 @@ class Rules:
         for left, right in pairwise(words):
             if left.text in ("-v", "-R"):
                 self.evaluates(right, f"a variable name given to {name} {left.text}", AS_NAME)
+            elif left.text == "=~" and right.slots and self._numbers_are_code:
+                raise Refusal(right.slots[0], "after =~, where this shell reads it as a pattern", "Use ==.")
             elif name == "[[" or self._numbers_are_code:
                 remedy = AS_NUMBER if not self._numbers_are_code else "Compare with: expr {} '>' 1"
                 for operator, operand in (left, right), (right, left):

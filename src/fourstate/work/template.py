@@ -240,7 +240,7 @@ def _written(value: str, quoting: Quoting, before: str, after: str) -> str:
         return _quote(value)
     harmless = bool(re.fullmatch(r"[\w./:+-]+", value))
     if quoting is Quoting.BARE:
-        is_argument = re.search(r"[^\s;&|(] +[<>]*[\w./=-]*\Z", before[-200:]) and not after.startswith(("<", ">"))
+        is_argument = re.search(r"([^;&|(] |[<>])[\w./=-]*\Z", before[-200:]) and not after.startswith(("<", ">"))
         return value if harmless and is_argument else _quote(value, always=True)
     if quoting in (Quoting.SINGLE, Quoting.ANSI):
         if harmless and "\\" not in before:
