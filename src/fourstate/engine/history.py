@@ -1,6 +1,6 @@
 """What the ledger leaves in the log: inputs, times, output and values, read only when asked for."""
 
-from collections.abc import Collection, Container, Iterator
+from collections.abc import Collection, Container, Iterable, Iterator
 from typing import Any
 
 import msgspec
@@ -10,6 +10,7 @@ from fourstate.core.records import (
     Hold,
     Listed,
     Note,
+    Output,
     Renamed,
     Result,
     Rows,
@@ -17,10 +18,14 @@ from fourstate.core.records import (
     Step,
     TaskRecord,
 )
+from fourstate.core.states import BETWEEN_STEPS, INTERRUPTED, SUCCEEDED
 from fourstate.engine.journal import Journal
 
 _RENAME = b'{"type":"rename"'
+LIST_LINES = (b'{"type":"rows"', b'{"type":"list"', _RENAME)
 _FEW = 20
+
+Event = TaskRecord | Hold
 
 
 def inputs(journal: Journal, wanted: Container[str] | None = None) -> dict[str, Any]:
@@ -28,7 +33,7 @@ def inputs(journal: Journal, wanted: Container[str] | None = None) -> dict[str, 
     found: dict[str, Any] = {}
     staged: dict[str, dict[str, Any]] = {}
     first_ids = journal.ledger.first_ids
-    for record in journal.scan(b'{"type":"rows"', b'{"type":"list"', _RENAME):
+    for record in journal.scan(*LIST_LINES):
         if isinstance(record, Rows):
             everything = wanted is None or bool(first_ids)
             places = (
@@ -46,7 +51,7 @@ def inputs(journal: Journal, wanted: Container[str] | None = None) -> dict[str, 
     return found
 
 
-def events(journal: Journal, ids: Collection[str] | None = None) -> Iterator[tuple[str, TaskRecord | Hold]]:
+def events(journal: Journal, ids: Collection[str] | None = None) -> Iterator[tuple[str, Event]]:
     """The records about all tasks, or about `ids`, oldest first, each with its task's present id."""
     renames = [r.ids for r in journal.scan(_RENAME) if isinstance(r, Renamed)] if journal.ledger.first_ids else []
     few = ids is not None and len(ids) <= _FEW and not renames
@@ -67,3 +72,55 @@ def events(journal: Journal, ids: Collection[str] | None = None) -> Iterator[tup
 def last_results(journal: Journal, ids: Collection[str] | None = None, step: int = 1) -> dict[str, Result]:
     """Each task's latest result for one step."""
     return {id: event for id, event in events(journal, ids) if isinstance(event, Result) and event.step == step}
+
+
+class Attempt:
+    """One step of one attempt, with what became of it."""
+
+    __slots__ = ("result", "settled", "start")
+
+    def __init__(self, start: Start) -> None:
+        self.start = start
+        self.result: Result | None = None
+        self.settled: Decision | None = None  # the decision that it succeeded
+
+    @property
+    def finished(self) -> bool:
+        """Whether its output is whole: it ended by itself, or was found to have succeeded."""
+        result = self.result
+        return result is not None and (
+            result.state != INTERRUPTED or result.cause == BETWEEN_STEPS or bool(self.settled)
+        )
+
+
+def attempts(story: Iterable[Event]) -> list[Attempt]:
+    """One task's starts, oldest first, each with its result."""
+    found: list[Attempt] = []
+    for event in story:
+        if isinstance(event, Start):
+            found.append(Attempt(event))
+        elif isinstance(event, Decision):
+            if found and event.verdict == SUCCEEDED:
+                found[-1].settled = event
+        elif result := event.late if isinstance(event, Note) else event if isinstance(event, Result) else None:
+            for attempt in reversed(found):
+                if attempt.start.attempt == result.attempt and attempt.start.step == result.step:
+                    attempt.result = result
+                    break
+    return found
+
+
+def latest(found: list[Attempt], step: int = 1) -> Attempt | None:
+    return next((attempt for attempt in reversed(found) if attempt.start.step == step), None)
+
+
+def stored_output(journal: Journal, ids: Collection[str]) -> dict[str, Output]:
+    """The command's stdout, for each of `ids` whose latest attempt at it finished."""
+    stories: dict[str, list[Event]] = {}
+    for id, event in events(journal, set(ids)):
+        if isinstance(event, Start) and event.step == 1:
+            stories[id] = [event]
+        elif id in stories:
+            stories[id].append(event)
+    last = ((id, latest(attempts(story))) for id, story in stories.items())
+    return {id: attempt.result.out for id, attempt in last if attempt and attempt.result and attempt.finished}

@@ -67,3 +67,23 @@ class Hints(NamedTuple):
         dashed = any(id.startswith("-") for id in ids)
         words = [*options, *place, "--", *ids] if dashed else [*ids, *options, *place]
         return " ".join(map(shell_word, ["fourstate", name, *words]))
+
+
+def timestamp(at: float | None) -> str | None:
+    """ISO 8601 in local time, with its offset."""
+    from datetime import datetime
+
+    return datetime.fromtimestamp(at).astimezone().isoformat(timespec="milliseconds") if at else None
+
+
+def some(ids: Sequence[str], count: int, room: int) -> str:
+    """As many of `ids` as fit in `room` columns, and how many of the `count` that leaves."""
+    text = ""
+    for shown in range(1, len(ids) + 1):
+        rest = f" and {count - shown:,} more" if count > shown else ""
+        longer = ", ".join(one_line(id, max(room - len(rest), 16)) for id in ids[:shown]) + rest
+        if text and len(longer) > room + len(rest):
+            break
+        if not text or len(longer) <= room:
+            text = longer
+    return text

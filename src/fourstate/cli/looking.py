@@ -1,0 +1,227 @@
+"""The commands that only look: status, list, show and output."""
+
+import re
+import shutil
+import sys
+import time
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import click
+import msgspec
+
+from fourstate.cli.common import Place, complete_id, pass_on_notices, say, with_place
+from fourstate.core.decisions import find
+from fourstate.core.states import NO_TRACE, STATES
+from fourstate.core.summary import counts, exit_code
+from fourstate.engine import history, payloads
+from fourstate.engine.snapshot import Snapshot
+from fourstate.errors import StoreError, UsageError
+from fourstate.views import attention, colours, reboot, status
+from fourstate.views.words import plain, tasks
+
+_PIPED_WIDTH = 100
+_WATCH_TICK, _PIPED_TICK = 0.5, 2.0
+
+
+@contextmanager
+def looking_at(place: Place) -> Iterator[Snapshot]:
+    with place.open(reading=True) as journal:
+        snapshot = Snapshot(journal)
+        if snapshot.damage:
+            say(str(snapshot.damage))
+        pass_on_notices(journal)
+        yield snapshot
+
+
+def _print(lines: Iterable[str]) -> None:
+    if colours.wanted(sys.stdout):
+        lines = map(colours.paint_label, lines)
+    sys.stdout.writelines(f"{line}\n" for line in lines)
+
+
+def _print_json(objects: Iterable[Any], indent: int = -1) -> None:
+    """JSON escapes only some of what a terminal acts on, so on a terminal the rest is escaped too."""
+    encode, write, on_terminal = msgspec.json.Encoder().encode, sys.stdout.buffer.write, sys.stdout.isatty()
+    for one in objects:
+        data = encode(one) if indent < 0 else msgspec.json.format(encode(one), indent=indent)
+        if on_terminal:
+            data = re.sub("[^ -~\n]", _in_json, data.decode()).encode()
+        write(data + b"\n")
+
+
+def _in_json(found: re.Match[str]) -> str:
+    return found[0] if plain(found[0]) == found[0] else f"\\u{ord(found[0]):04x}"
+
+
+@click.command("status")
+@click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
+@click.option("--check", is_flag=True, help="Exit with the batch's code, as `run` would: 0 only if all succeeded.")
+@click.option("--watch", is_flag=True, help="Show live progress until no runner is left.")
+@with_place
+def status_command(place: Place, as_json: bool, check: bool, watch: bool) -> int:
+    """Count the four states, and say what to do next.
+
+    \b
+    Examples:
+      fourstate status
+      fourstate status --watch
+      fourstate status --check >/dev/null || echo unfinished
+    """
+    with looking_at(place) as snapshot:
+        if watch:
+            _watch(snapshot, quietly=as_json)
+        ledger, log = snapshot.ledger, snapshot.journal.log
+        code = StoreError.exit_code if snapshot.damage else exit_code(ledger)
+        unsynced = reboot.unsynced(snapshot)
+        if as_json:
+            more = {"exit_code": code, "damage": snapshot.damage and str(snapshot.damage), "unsynced": unsynced}
+            _print_json([{"batch": log.name} | status.summary(ledger, log.where, snapshot.survey) | more])
+        else:
+            width = shutil.get_terminal_size().columns if sys.stdout.isatty() else _PIPED_WIDTH
+            hints, notes = place.hints(log.name), reboot.warning(unsynced)
+            _print(status.status_lines(ledger, hints, log.where, width, survey=snapshot.survey, notes=notes))
+    return code if check else 0
+
+
+def _watch(snapshot: Snapshot, *, quietly: bool) -> None:
+    from fourstate.views import canvas
+    from fourstate.views.meter import Meter
+
+    onto, meter = canvas.for_stream(sys.stdout), Meter(snapshot.ledger)
+    said, said_at = "", 0.0
+    try:
+        while snapshot.survey.alive or snapshot.survey.orphans:
+            if onto:
+                onto.draw(meter.lines(*onto.size(), onto.colour))
+            elif not quietly and time.monotonic() >= said_at + _PIPED_TICK and (line := meter.sentence()) != said:
+                said, said_at = line, time.monotonic()
+                print(time.strftime("%H:%M:%S"), line, sep="  ", flush=True)
+            time.sleep(_WATCH_TICK)
+            snapshot.refresh()
+    finally:
+        if onto:
+            onto.draw([])
+
+
+def _states(_: click.Context, __: click.Parameter, typed: tuple[str, ...]) -> set[str]:
+    known = {state.replace(" ", ""): state for state in STATES}
+    try:
+        return {known[re.sub(r"[\s_-]", "", word.lower())] for words in typed for word in words.split(",")}
+    except KeyError as unknown:
+        raise UsageError(f"{unknown} is not a state. Choose from: {', '.join(STATES)}.") from None
+
+
+@click.command("list")
+@click.option(
+    "--state",
+    "states",
+    metavar="STATE",
+    multiple=True,
+    callback=_states,
+    shell_complete=lambda _, __, typed: [s.replace(" ", "-") for s in STATES if s.startswith(typed)],
+    help="Only succeeded, failed, interrupted, no-trace or running tasks. Repeatable.",
+)
+@click.option("--json", "as_json", is_flag=True, help="Print JSON Lines, with each task's input.")
+@with_place
+def list_command(place: Place, states: set[str], as_json: bool) -> int:
+    """List the tasks, one a line, in list order.
+
+    \b
+    Examples:
+      fourstate list --state interrupted
+      fourstate list --state failed --json | jq -r .id
+    """
+    from fourstate.engine.stories import stories
+    from fourstate.views import listing
+
+    with looking_at(place) as snapshot:
+        ledger = snapshot.ledger
+        chosen = ((id, task) for id, task in ledger.shown() if not states or task.state in states)
+        if as_json:
+            ids = [id for id, _ in chosen] if states else None
+            _print_json(listing.row(ledger, story) for story in stories(snapshot, ids, events=False))
+        else:
+            _print(listing.line(ledger, id, task) for id, task in chosen)
+            if (not states or NO_TRACE in states) and counts(ledger)[NO_TRACE]:
+                sys.stdout.flush()
+                say(f'"no trace" means in {snapshot.journal.log.where}; it says nothing of other processes.')
+    return 0
+
+
+@click.command("show")
+@click.argument("id", shell_complete=complete_id)
+@click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
+@with_place
+def show_command(place: Place, id: str, as_json: bool) -> int:
+    """Show one task: its input, attempts, decisions, output and evidence.
+
+    \b
+    Example:
+      fourstate show task-4
+    """
+    from fourstate.views import evidence
+
+    with looking_at(place) as snapshot:
+        find(snapshot.ledger, id)
+        story = evidence.story_of(snapshot, id)
+        if as_json:
+            _print_json([evidence.facts(snapshot, story)], indent=2)
+        else:
+            _print(evidence.show_lines(snapshot, story, place.hints(snapshot.journal.log.name)))
+    return 0
+
+
+@click.command("output")
+@click.argument("ids", metavar="[ID]...", nargs=-1, shell_complete=complete_id)
+@click.option("--step", type=click.IntRange(1), default=1, metavar="N", help="Step N's output; the command is step 1.")
+@click.option("--stderr", is_flag=True, help="Print the stored stderr instead.")
+@with_place
+def output_command(place: Place, ids: tuple[str, ...], step: int, stderr: bool) -> int:
+    """Print the tasks' stored stdout in list order, or a function's values as JSON Lines.
+
+    The partial output of a task that was cut off is printed only if you name the task.
+
+    \b
+    Examples:
+      fourstate output > all.txt
+      fourstate output task-2 --stderr
+    """
+    from fourstate.engine.stories import stories
+    from fourstate.views import stored
+
+    with looking_at(place) as snapshot:
+        ledger, log = snapshot.ledger, snapshot.journal.log
+        named = {id for id in ids if find(ledger, id)}
+        if step > (steps := ledger.plan.work.steps if ledger.plan else 1):
+            raise UsageError(f"There is no step {step}: this batch's last step is {steps}.")
+        values = attention.is_library(ledger) and not stderr
+        code, unfinished = 0, 0
+        for story in stories(snapshot, [id for id in ledger.tasks if id in named] if ids else None, inputs=False):
+            tried = history.attempts(story.events)
+            if values:
+                output = stored.value(story)
+                unfinished += not output
+            else:
+                output = stored.output(snapshot, tried, step, stderr=stderr, partial=bool(ids))
+                unfinished += not ((last := history.latest(tried, step)) and last.finished)
+            try:
+                _write(payloads.chunks(log, output), b"\n" if values and output else b"")
+            except StoreError as error:
+                say(f"Task {story.id!r}: {error}")
+                code = error.exit_code
+        if unfinished:
+            sys.stdout.flush()
+            listed = place.hints(log.name).command("list")
+            say(f"This is not the whole output: {tasks(unfinished)} did not finish. `{listed}` shows which.")
+    return code
+
+
+def _write(chunks: Iterable[bytes], end: bytes) -> None:
+    from fourstate.views.stored import as_text
+
+    if sys.stdout.isatty():
+        chunks = (plain(text.replace("\r\n", "\n")).encode() for text in as_text(chunks))
+    sys.stdout.buffer.writelines(chunks)
+    sys.stdout.buffer.write(end)

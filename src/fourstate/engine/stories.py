@@ -1,0 +1,111 @@
+"""Each task's input and records in list order, with no more than a few tasks' worth in memory."""
+
+import struct
+from collections.abc import Collection, Iterator
+from contextlib import closing
+from itertools import chain
+from tempfile import SpooledTemporaryFile
+from typing import Any, NamedTuple
+
+import msgspec
+from msgspec import Raw
+
+from fourstate.core.records import Listed, Renamed, Rows
+from fourstate.core.transitions import Task
+from fourstate.engine import history
+from fourstate.engine.history import Event
+from fourstate.engine.journal import Journal
+from fourstate.engine.snapshot import Snapshot
+from fourstate.errors import StoreError
+
+_IN_MEMORY = 16_000_000
+_LINK = struct.Struct("qq")
+_NOWHERE = -1
+_encode = msgspec.json.Encoder().encode
+_decode_event = msgspec.json.Decoder(Event).decode
+_split = msgspec.json.Decoder(list[Raw]).decode
+
+
+class Story(NamedTuple):
+    id: str
+    task: Task
+    input: Any
+    events: list[Event]
+
+
+class _Shelf:
+    """Chains of byte strings, in a temporary file once there are many. All are put before any is read."""
+
+    def __init__(self) -> None:
+        self._file = SpooledTemporaryFile(_IN_MEMORY)  # noqa: SIM115
+        self._waiting = bytearray()
+        self._written = 0
+
+    def put(self, data: bytes | Raw, after: int = _NOWHERE) -> int:
+        place = self._written + len(self._waiting)
+        self._waiting += _LINK.pack(after, len(data))
+        self._waiting += data
+        if len(self._waiting) > 1 << 20:
+            self.flush()
+        return place
+
+    def flush(self) -> None:
+        try:
+            self._written += self._file.write(self._waiting)
+            self._file.flush()
+        except OSError as error:
+            raise StoreError(
+                f"Cannot put this batch in order in a temporary file: {error.strerror}. "
+                "Set TMPDIR to a folder with as much room as the log takes."
+            ) from None
+        self._waiting.clear()
+
+    def chain(self, place: int) -> list[bytes]:
+        """What was put at `place`, preceded by all that it was put after."""
+        file, found = self._file, []
+        while place != _NOWHERE:
+            file.seek(place)
+            place, size = _LINK.unpack(file.read(_LINK.size))
+            found.append(file.read(size))
+        return found[::-1]
+
+    def close(self) -> None:
+        self._file.close()
+
+
+def stories(
+    snapshot: Snapshot, ids: Collection[str] | None = None, *, inputs: bool = True, events: bool = True
+) -> Iterator[Story]:
+    """The stories of `ids`, or of every task that the ledger shows. Leave out what is not needed, for speed."""
+    journal, ledger = snapshot.journal, snapshot.ledger
+    wanted = None if ids is None else set(ids)
+    with closing(_Shelf()) as shelf:
+        input_at = _shelve_inputs(journal, wanted, shelf) if inputs else {}
+        last_event: dict[str, int] = {}
+        if events:
+            for id, event in chain(history.events(journal, wanted), ((r.id, r) for r in snapshot.findings)):
+                last_event[id] = shelf.put(_encode(event), last_event.get(id, _NOWHERE))
+        shelf.flush()
+        for id, task in ledger.shown() if ids is None else ((id, ledger.tasks[id]) for id in ids):
+            input = msgspec.json.decode(shelf.chain(input_at[id])[0]) if id in input_at else id
+            yield Story(id, task, input, [*map(_decode_event, shelf.chain(last_event.get(id, _NOWHERE)))])
+
+
+def _shelve_inputs(journal: Journal, wanted: set[str] | None, shelf: _Shelf) -> dict[str, int]:
+    """Where each task's latest input is, unless it is the task's id."""
+    found: dict[str, int] = {}
+    staged: dict[str, dict[str, int]] = {}
+    renames = bool(journal.ledger.first_ids)
+    for record in journal.scan(*history.LIST_LINES):
+        if isinstance(record, Rows) and (record.inputs or found or renames):
+            values: list[Any] = _split(record.inputs) if record.inputs else [*map(_encode, record.ids)]
+            staged.setdefault(record.token, {}).update(
+                (id, shelf.put(value))
+                for id, value in zip(record.ids, values, strict=True)
+                if wanted is None or renames or id in wanted
+            )
+        elif isinstance(record, Listed):
+            found.update(staged.pop(record.token, ()))
+        elif isinstance(record, Renamed):
+            found.update({new: found.pop(old) for old, new in record.ids.items() if old in found})
+    return found

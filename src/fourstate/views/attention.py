@@ -1,0 +1,123 @@
+"""What in a batch needs attention, grouped by cause, and the commands that deal with it."""
+
+import time
+from collections import defaultdict
+from typing import NamedTuple
+
+from fourstate.core.ledger import Ledger
+from fourstate.core.records import Left, Work
+from fourstate.core.scheduler import HALT
+from fourstate.core.states import CLEARED, FAILED, INTERRUPTED, LOST_CONTACT, NO_TRACE, PERSON, RUN, WAIT, Next, State
+from fourstate.core.summary import counts
+from fourstate.core.transitions import UNTOUCHED, Task
+from fourstate.engine import host
+from fourstate.engine.recovery import DIED, REBOOTED, Survey
+from fourstate.views.words import Hints
+
+_MOST_IDS = 30
+
+
+class Group(NamedTuple):
+    """Tasks that are unfinished in one way."""
+
+    state: State
+    cause: str | None
+    step: int
+    next: Next
+    held: bool
+    ids: list[str]
+
+
+def next_of(ledger: Ledger, id: str, task: Task) -> Next:
+    """What comes next for the task. A row that was taken off the list does not run."""
+    return None if task.next in CLEARED and id in ledger.removed else task.next
+
+
+def groups(ledger: Ledger) -> list[Group]:
+    """Every task that is neither done, running nor simply untouched. The largest groups come first."""
+    found: defaultdict[tuple[State, str | None, int, Next], list[str]] = defaultdict(list)
+    for id, task in ledger.shown():
+        if task.next is not None and task is not UNTOUCHED and (task.state != NO_TRACE or task.held):
+            found[task.state, task.cause, task.step, next_of(ledger, id, task)].append(id)
+    made = [Group(*way, ledger.tasks[ids[0]].held, ids) for way, ids in found.items()]
+    return sorted(made, key=lambda group: (not group.held, -len(group.ids)))
+
+
+def fate(state: State, next: Next) -> str:
+    """What comes next in words, where the state does not already say it."""
+    if next == WAIT:
+        return "will be retried"
+    if next == RUN and state != NO_TRACE:
+        return "cleared to run"
+    return "waits for a person" if next == PERSON and state != FAILED else ""
+
+
+def is_library(ledger: Ledger) -> bool:
+    return ledger.plan is not None and ledger.plan.work.function is not None
+
+
+def has_command(ledger: Ledger) -> bool:
+    return ledger.plan is not None and ledger.plan.work != Work() and not is_library(ledger)
+
+
+def retry_command(ledger: Ledger, hints: Hints, ids: list[str], *, every_failure: bool = False) -> str:
+    """Gives `ids` another attempt: at once if they failed, or else on the next run."""
+    if has_command(ledger) and ledger.tasks[ids[0]].state == FAILED:
+        return hints.command("retry", ids=() if every_failure else ids)
+    return hints.command("resolve", "--as", "rerun", ids=ids[:_MOST_IDS] if every_failure else ids)
+
+
+class Situation:
+    """A batch as a whole. Without a `survey`, its runners are taken to be as the ledger has them."""
+
+    def __init__(self, ledger: Ledger, survey: Survey | None = None) -> None:
+        self.ledger, self.groups, self.counts = ledger, groups(ledger), counts(ledger)
+        self.runners = list(ledger.runners.values()) if survey is None else survey.alive
+        self.orphans = [] if survey is None else [start.id for start in survey.orphans]
+        self.left = None if self.runners else ledger.last_left
+        if survey and not self.runners and ledger.runners:
+            gone = next(reversed(ledger.runners.values()))
+            if self.left is None or self.left.at < gone.at:
+                dead = REBOOTED if host.rebooted_since(gone.boot) else DIED
+                self.left = Left(gone.runner, 0.0, dead if gone in survey.dead or survey.orphans else LOST_CONTACT)
+
+    @property
+    def goes_on(self) -> bool:
+        """Whether another run would have work, now or once the held tasks are cleared."""
+        return self.counts[NO_TRACE] > 0 or any(group.held or group.next in CLEARED for group in self.groups)
+
+    @property
+    def halted_on(self) -> list[str]:
+        """The tasks that halted the last runner, and that nobody has dealt with since."""
+        ids = self.left.tasks if self.left and self.left.reason == HALT else ()
+        return [id for id in ids if (task := self.ledger.tasks.get(id)) and task.next not in (None, *CLEARED)]
+
+    def commands(self, hints: Hints) -> list[str]:
+        """What to type next. None of it clears more than one task that may have acted."""
+        ledger, busy = self.ledger, self.runners or self.ledger.running
+        held = [group for group in self.groups if group.held]
+        failed = [id for group in self.groups if group.state == FAILED and group.next == PERSON for id in group.ids]
+        commands = []
+        if held:
+            first = next((group for group in held if group.state == INTERRUPTED), held[0]).ids[:1]
+            commands += [hints.command("show", ids=first), hints.command("resolve", "--as", "rerun", ids=first)]
+            if sum(len(group.ids) for group in held) > 1:
+                commands.append(hints.command("resolve"))
+        elif failed:
+            commands.append(hints.command("show", ids=failed[:1]))
+            if not busy and not self.halted_on:
+                commands.append(retry_command(ledger, hints, failed, every_failure=True))
+        if self.orphans:
+            commands.append(hints.command("stop", ids=self.orphans[:1]))
+        if busy:
+            commands.append(hints.command("status", "--watch"))
+        if not self.runners and has_command(ledger) and self.goes_on:
+            paused = ledger.pause is not None and ledger.pause.until > time.time()
+            commands.append(hints.command("resume", *["--wait"] * paused))
+        return commands
+
+    def advice(self) -> list[str]:
+        """How to go on, for a batch that `resume` cannot run."""
+        if self.runners or has_command(self.ledger) or not self.goes_on:
+            return []
+        return ["run the script again" if is_library(self.ledger) else "give `fourstate run` the list and a command"]

@@ -1,0 +1,65 @@
+"""Live progress on stderr, drawn from a thread of its own."""
+
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from threading import Event, RLock, Thread
+
+from fourstate.core.ledger import Ledger
+from fourstate.views import canvas
+from fourstate.views.meter import Meter
+from fourstate.views.words import plain
+
+_FIRST_FRAME, _FRAME = 0.5, 0.25
+
+
+class Progress:
+    """Draws while it is entered, if stderr is a terminal or a notebook."""
+
+    def __init__(self, ledger: Ledger, runner_id: str | None) -> None:
+        self._meter = Meter(ledger, runner_id)
+        self._canvas: canvas.Canvas | None = None
+        self._thread: Thread | None = None
+        self._lock, self._over = RLock(), Event()
+
+    def __enter__(self) -> "Progress":
+        self._canvas = canvas.for_stream(sys.stderr)
+        if self._canvas:
+            self._thread = Thread(target=self._draw, args=(self._canvas,), name="fourstate progress", daemon=True)
+            self._thread.start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._over.set()
+        if self._thread:
+            self._thread.join()
+        if self._canvas:
+            with self._lock:
+                self._canvas.draw([])
+        self._canvas = self._thread = None
+
+    def say(self, text: str) -> None:
+        """Print a notice above the progress."""
+        with self.hidden(), suppress(OSError, ValueError):
+            print(plain(text), file=sys.stderr, flush=True)
+
+    @contextmanager
+    def hidden(self) -> Iterator[None]:
+        """Keep the progress off the screen while the caller writes to it."""
+        if not isinstance(self._canvas, canvas.Terminal):
+            yield
+            return
+        with self._lock:
+            self._canvas.draw([])
+            yield
+
+    def _draw(self, onto: canvas.Canvas) -> None:
+        with suppress(RuntimeError, KeyError):
+            self._meter.count()  # the pace is measured from here
+        wait = _FIRST_FRAME
+        while not self._over.wait(wait):
+            wait = _FRAME
+            with suppress(RuntimeError, KeyError):  # the list was replaced as it was counted
+                lines = self._meter.lines(*onto.size(), onto.colour)
+                with self._lock:
+                    onto.draw(lines)

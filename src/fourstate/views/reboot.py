@@ -1,0 +1,48 @@
+"""The successes that a power cut puts in doubt: their results are safe, but their own files may not be."""
+
+from collections import deque
+
+from fourstate.core.records import Left, Result
+from fourstate.core.states import SUCCEEDED
+from fourstate.engine import history, host
+from fourstate.engine.recovery import REBOOTED
+from fourstate.engine.snapshot import Snapshot
+from fourstate.views.words import some, tasks
+
+_WRITE_BACK = 60.0
+
+
+def unsynced(snapshot: Snapshot) -> list[str]:
+    """The tasks that succeeded in the last minute before their host went down."""
+    ledger = snapshot.ledger
+    cut = {runner.runner for runner in snapshot.survey.dead if host.rebooted_since(runner.boot)}
+    if ledger.last_left and ledger.last_left.reason == REBOOTED:
+        lefts = snapshot.journal.scan(b'"reason":"%s"' % REBOOTED.encode())
+        cut.update(left.runner for left in lefts if isinstance(left, Left) and left.at > ledger.last_left.at - 1)
+    if not cut or (ledger.plan and "flush" in ledger.plan.options):
+        return []
+    in_hand: set[str] = set()
+    recent: deque[tuple[float, str]] = deque()
+    for id, event in history.events(snapshot.journal):
+        if getattr(event, "runner", None) in cut:
+            in_hand.add(id)
+        elif isinstance(event, Result) and id in in_hand:
+            in_hand.remove(id)
+            if event.state != SUCCEEDED:
+                continue
+            recent.append((event.at, id))
+        else:
+            continue
+        while recent and recent[0][0] < event.at - _WRITE_BACK:  # the cut came no earlier than this record
+            recent.popleft()
+    return [id for _, id in recent if id in ledger.tasks and ledger.tasks[id].state == SUCCEEDED]
+
+
+def warning(ids: list[str]) -> list[str]:
+    if not ids:
+        return []
+    return [
+        f"{tasks(len(ids))} succeeded in the last minute before the host went down: {some(ids[:60], len(ids), 200)}. "
+        "The results are safe, but files that those tasks wrote may not have been synced, so check them. "
+        "--flush DIR prevents this."
+    ]

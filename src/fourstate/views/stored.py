@@ -1,0 +1,60 @@
+"""What a task left behind: its output, or a function's value."""
+
+import codecs
+from collections.abc import Iterable, Iterator
+
+from fourstate.core.records import Decision, Output, Result, Step
+from fourstate.core.states import SUCCEEDED
+from fourstate.engine import history, payloads, slots
+from fourstate.engine.history import Attempt
+from fourstate.engine.snapshot import Snapshot
+from fourstate.engine.stories import Story
+from fourstate.errors import StoreError
+from fourstate.stores.base import Log
+
+
+def streams(snapshot: Snapshot, attempt: Attempt) -> list[Output]:
+    """An attempt's stdout and stderr, whole or as far as it got."""
+    if attempt.result:
+        return [attempt.result.out, attempt.result.err]
+    return slots.output_so_far(snapshot.journal.log, snapshot.ledger, attempt.start)
+
+
+def value_in(record: Result | Decision | Step) -> Output:
+    """The JSON of the record's value, or "" if it has none."""
+    return record.value_file or bytes(record.value).decode()
+
+
+def value(story: Story) -> Output:
+    """The JSON of a succeeded function's value."""
+    if story.task.state != SUCCEEDED:
+        return ""
+    for event in reversed(story.events):
+        record = getattr(event, "late", None) or event
+        if isinstance(record, Result | Decision) and record.state == SUCCEEDED and (found := value_in(record)):
+            return found
+        if isinstance(event, Result):
+            break
+    return "null"
+
+
+def output(snapshot: Snapshot, found: list[Attempt], step: int = 1, *, stderr: bool = False, partial: bool) -> Output:
+    """What the latest attempt at `step` printed. A cut-off or running attempt counts only if `partial`."""
+    attempt = history.latest(found, step)
+    return streams(snapshot, attempt)[stderr] if attempt and (partial or attempt.finished) else ""
+
+
+def as_text(chunks: Iterable[bytes]) -> Iterator[str]:
+    return codecs.iterdecode(chunks, "utf-8", "backslashreplace")
+
+
+def tail(log: Log, stored: Output, most: int) -> str:
+    """The last `most` bytes as text, with a word on what that leaves out."""
+    if isinstance(stored, str) and len(stored) <= most:
+        return stored
+    try:
+        text = "".join(as_text(payloads.chunks(log, stored, most)))
+    except StoreError as error:
+        return f"[{error}]"
+    size = payloads.size(stored)
+    return f"[the last {most:,} of {size:,} bytes]\n{text}" if size > most else text
