@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from pathlib import Path
 
 from fourstate.core.records import Decision, Note, Output, Payload, Record, Result, Step
@@ -73,9 +74,9 @@ def upload(log: Log, records: Iterable[Record]) -> None:
             parts = (record.value_file,)
         for part in parts:
             if isinstance(part, Payload) and part.file and part.size <= SHARED_BYTES:
-                path = local_path(log, part)
-                if path and path.exists():
-                    log.server.put(part.file, path.read_bytes())
+                with suppress(OSError):  # the record matters more than a file that has gone
+                    if path := local_path(log, part):
+                        log.server.put(part.file, path.read_bytes())
 
 
 def size(output: Output) -> int:
@@ -98,8 +99,9 @@ def chunks(log: Log, output: Output, last: int | None = None) -> Iterator[bytes]
             yield from iter(lambda: file.read(min(_CHUNK, max(0, output.size - file.tell()))), b"")
         return
     elif (data := log.server.get(output.file) if log.server else None) is None:
-        if output.host and output.host != host_name():
-            place = f"is too large to share: it is on the host {output.host}, in {output.folder}/{output.file}"
+        if output.host and (output.host, output.folder) != (host_name(), str(log.folder)):
+            why = "is too large to share" if output.size > SHARED_BYTES else "is not in the store"
+            place = f"{why}: it is on the host {output.host}, in {output.folder}/{output.file}"
         else:
             place = f"was in {log.folder / output.file}, which is gone or unreadable"
         raise StoreError(f"This output ({output.size:,} bytes) {place}.")

@@ -8,10 +8,9 @@ from contextlib import suppress
 from pathlib import Path
 from weakref import WeakSet
 
-from fourstate.core.quantities import seconds
 from fourstate.core.records import Joined, Result, decode, encode
 from fourstate.engine import host, slots
-from fourstate.errors import StoreError, UsageError
+from fourstate.errors import StoreError
 from fourstate.stores import disk
 from fourstate.stores.base import Log, Server
 from fourstate.stores.file_log import store_error
@@ -66,7 +65,7 @@ class Presence:
 
     def beat(self) -> None:
         with suppress(OSError):
-            if not os.fstat(self._fd).st_nlink and os.path.exists(self._log.where):
+            if not os.fstat(self._fd).st_nlink and (self._log.server or os.path.exists(self._log.where)):
                 self._hold()  # the store was deleted, and is back
             os.pwrite(self._fd, (b"%.3f" % host.uptime()).ljust(_BEAT_BYTES), 0)
 
@@ -124,11 +123,10 @@ class Lease:
     """Renewed by a thread of its own, so that a task that runs in the caller's thread cannot starve it."""
 
     def __init__(self, server: Server, runner: str) -> None:
+        from fourstate.stores.link import duration_from
+
         self._server, self._runner = server, runner
-        try:
-            self._seconds = seconds(os.environ.get("FOURSTATE_LEASE") or DEFAULT_LEASE)
-        except ValueError as why:
-            raise UsageError(f"FOURSTATE_LEASE is not usable: {why}.") from None
+        self._seconds = duration_from("FOURSTATE_LEASE", DEFAULT_LEASE)
         self._renew()
         self._closed = threading.Event()
         self._thread = threading.Thread(target=self._keep, name="fourstate-lease", daemon=True)

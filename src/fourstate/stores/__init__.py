@@ -7,16 +7,52 @@ from fourstate.stores.base import Store
 from fourstate.stores.file import FileStore
 
 DEFAULT_STORE = ".fourstate"
+_FORMS = "Use a folder, postgresql://USER@HOST:PORT/DATABASE or redis://HOST:PORT/NUMBER."
+_KINDS = {"postgresql": "postgres", "postgres": "postgres", "redis": "redis", "rediss": "redis"}
+"""By scheme: the module here whose `connect` makes a `remote.Session`, and the extra of the same name."""
 
 
 def open_store(address: str | os.PathLike[str] | None) -> Store:
     """The store at a path or URL; by default `FOURSTATE_STORE`, or else `.fourstate`."""
     text = os.fspath(address or os.environ.get("FOURSTATE_STORE") or DEFAULT_STORE)
-    scheme, is_url, _ = text.partition("://")
-    if not is_url:
+    if _is_plain_path(text):
         return FileStore(text)
-    raise UsageError(f"There is no store for {scheme}:// addresses. Use a folder, postgresql:// or redis://.")
+    from fourstate.stores import addresses
+
+    if "://" not in text and not addresses.is_garbled(text):
+        return FileStore(text)
+    url = addresses.parse(text)
+    if "://" not in text or not url.well_formed:
+        raise UsageError(f"The store's address is not a well-formed URL. {_FORMS}")
+    if url.scheme not in _KINDS:
+        raise UsageError(f"There is no store for {url.scheme}:// addresses. {_FORMS}")
+    from importlib import import_module
+
+    from fourstate.stores.remote import RemoteStore
+
+    kind = _KINDS[url.scheme]
+    try:
+        return RemoteStore(url, import_module(f"{__name__}.{kind}").connect)
+    except ImportError as error:
+        raise UsageError(
+            f"A {url.scheme}:// store needs fourstate's `{kind}` extra ({str(error).splitlines()[0]}). "
+            f'In a clone of fourstate, run: pip install ".[{kind}]"'
+        ) from None
+
+
+def redacted(address: str | os.PathLike[str]) -> str:
+    """An address that is safe to show or record: a path as it is, or a URL without its passwords."""
+    text = os.fspath(address)
+    if _is_plain_path(text):
+        return text
+    from fourstate.stores import addresses
+
+    return addresses.redacted(text)
 
 
 def is_default(address: object) -> bool:
     return not address and not os.environ.get("FOURSTATE_STORE")
+
+
+def _is_plain_path(text: str) -> bool:
+    return ":" not in text and "=" not in text

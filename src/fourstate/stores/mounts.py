@@ -1,0 +1,70 @@
+"""A file store on a network filesystem is for one host: appends and locks are not dependable between hosts."""
+
+import os
+import re
+import sys
+from collections.abc import Collection
+from contextlib import suppress
+from pathlib import Path
+
+from fourstate.errors import StoreError
+from fourstate.stores import disk
+from fourstate.stores.base import Log
+
+_NETWORK = re.compile(
+    r"nfs\d?|cifs|smb.*|afs|afpfs|webdav|davfs|9p|ceph|lustre|gpfs|beegfs|panfs|wekafs|pvfs2|ocfs2|gfs2|"
+    r"fuse\.(sshfs|glusterfs|ceph.*|s3fs|gcsfuse|rclone|juicefs|mfs|daos|blobfuse.*|mountpoint-s3)"
+)
+
+
+def refuse_second_host(log: Log, host: str, hosts_at_work: Collection[str], *, writing: bool) -> None:
+    """The first host to write a batch on a network filesystem owns it. Others may read it while it is at rest."""
+    if log.server or not (writing or hosts_at_work):
+        return
+    note = log.folder / "host"
+    others = sorted(set(hosts_at_work) - {host})
+    if not os.path.exists(note) and not ((writing or others) and is_on_network(log.folder)):
+        return
+    owner = others[0] if others else host
+    with suppress(OSError):  # a store that cannot be written is reported by the first write to its log
+        if writing and not others and not note.exists():
+            _claim(note, host)
+        owner = note.read_text(errors="replace").strip()
+    if owner != host:
+        raise StoreError(
+            f"The batch in {log.folder} is on a network filesystem and belongs to the host {owner}. Appends and "
+            f"locks are not dependable there, so {host} may not use it too. Use it on {owner}, or share work through "
+            f"a postgresql:// or redis:// store. If nothing of it is still running on {owner}, move it to this host "
+            f"by putting the name {host} in {note}."
+        )
+
+
+def _claim(note: Path, host: str) -> None:
+    draft = note.with_name(f".{os.urandom(6).hex()}.host")
+    disk.write_file(draft, os.fsencode(f"{host}\n"))
+    try:
+        os.link(draft, note)  # of two hosts one fails, even on NFS
+    except FileExistsError:
+        pass
+    except OSError:  # a filesystem without links
+        os.rename(draft, note)
+    draft.unlink(missing_ok=True)
+
+
+def is_on_network(folder: Path) -> bool:
+    kinds = {point: kind for point, kind in _mounts() if folder.is_relative_to(point)}
+    return bool(kinds and _NETWORK.fullmatch(kinds[max(kinds, key=len)]))
+
+
+def _mounts() -> list[tuple[str, str]]:
+    if sys.platform != "linux":
+        import psutil
+
+        return [(mount.mountpoint, mount.fstype) for mount in psutil.disk_partitions(all=True)]
+    with suppress(OSError), open("/proc/self/mounts", "rb") as table:  # psutil is slow to import for every run
+        return [(_unescaped(fields[1]), os.fsdecode(fields[2])) for fields in map(bytes.split, table)]
+    return []
+
+
+def _unescaped(field: bytes) -> str:
+    return os.fsdecode(re.sub(rb"\\([0-3][0-7]{2})", lambda found: bytes([int(found[1], 8)]), field))
