@@ -35,11 +35,11 @@ def test_path_forms_are_those_of_gnu_parallel(line, expected):
 def test_columns_match_any_spelling_and_are_filled_once():
     template = command("x {first_name} '{FIRST  name}' {prompt} {café} '{price ($)}' {id}/{q:prompt}", COLUMNS)
     argv = ["x", "Ada", "Ada", "{First Name} {}", "noir", "", "7/'{First Name} {}'"]
-    assert template.fill("7", ROW) == (argv, {})
+    assert template.fill("7", ROW) == argv
 
 
 def test_a_single_column_is_the_line_and_several_are_listed():
-    assert command("x {} {/.}", ["path"]).fill("7", {"Path": "a/b.c"}).argv == ["x", "a/b.c", "b"]
+    assert command("x {} {/.}", ["path"]).fill("7", {"Path": "a/b.c"}) == ["x", "a/b.c", "b"]
     for line in "x {}", "x {.}", "x {q:}", "x":
         with pytest.raises(UsageError, match=r"\{First Name\}, \{prompt\}"):
             command(line, COLUMNS)
@@ -97,8 +97,8 @@ def test_an_unknown_word_suggests_the_column_and_the_literal_form(typed, near):
 def test_the_line_is_appended_where_the_command_looks_for_it(line, added):
     template = command(line)
     assert (template.has_placeholders, template.warnings) == (False, [])
-    assert template.fill("7", "x").argv == shlex.split(line) + added
-    assert command(line, append=False).fill("7", "x").argv == shlex.split(line)
+    assert template.fill("7", "x") == shlex.split(line) + added
+    assert command(line, append=False).fill("7", "x") == shlex.split(line)
 
 
 @pytest.mark.parametrize("words", [[], ["sh", "-c"], ["echo", "a\0b"], ["echo", "{q:name}"]])

@@ -72,7 +72,7 @@ def test_a_value_is_data_wherever_it_stands(shell, script, tmp_path):
         if value == "*":
             (tmp_path / "matched").touch()
         expected = (PORTABLE | BASH)[script].replace("@", value)
-        assert run(template.fill("7", value).argv, tmp_path) == expected
+        assert run(template.fill("7", value), tmp_path) == expected
 
 
 @pytest.mark.parametrize("script", PORTABLE)
@@ -96,7 +96,7 @@ def test_the_displayed_line_does_the_same_when_pasted(script, tmp_path):
 )
 def test_a_typed_shell_keeps_its_own_arguments(start, tmp_path):
     words = [*shlex.split(start), SHOW + '{a} "$0" "$@" "{b}"', "name", "{b}", "last"]
-    argv = command_template(words, ["a", "b"], append=True).fill("7", {"a": VALUES[0], "b": "B"}).argv
+    argv = command_template(words, ["a", "b"], append=True).fill("7", {"a": VALUES[0], "b": "B"})
     assert run(argv, tmp_path) == f"<{VALUES[0]}><name><B><last><B>"
 
 
@@ -112,7 +112,7 @@ def test_a_typed_shell_keeps_its_own_arguments(start, tmp_path):
 def test_the_line_is_appended_to_a_scripts_last_command(script, tmp_path):
     template = script_template(script, None, append=True)
     assert not template.has_placeholders
-    assert run(template.fill("7", VALUES[0]).argv, tmp_path) == f"<{VALUES[0]}>"
+    assert run(template.fill("7", VALUES[0]), tmp_path) == f"<{VALUES[0]}>"
 
 
 @pytest.mark.parametrize(
@@ -191,12 +191,12 @@ def test_what_only_some_shells_evaluate_is_refused_only_there(shell, script):
 
 def test_the_remedy_for_arithmetic_works(tmp_path):
     template = script_template("[ {} -gt 1 ] && n=$(expr {} + 1) && echo $((n * 2))", None, append=True)
-    assert run(template.fill("7", "20").argv, tmp_path) == "42\n"
+    assert run(template.fill("7", "20"), tmp_path) == "42\n"
 
 
 def test_the_quoted_form_survives_a_second_shell(tmp_path):
     for value in VALUES:
-        argv = command_template(["ssh", "host", SHOW + "{q:}"], None, append=True).fill("7", value).argv
+        argv = command_template(["ssh", "host", SHOW + "{q:}"], None, append=True).fill("7", value)
         assert run(["sh", "-c", " ".join(argv[2:])], tmp_path) == f"<{value}>"
 
 
@@ -222,7 +222,7 @@ WORDS = st.recursive(quotable("a/") | joined(quotable(' "#)`\\\n'), "'%s'"), sub
 @given(joined(WORDS), st.text(st.characters(codec="utf-8", exclude_characters="\0")), st.sampled_from(SHELLS))
 def test_any_nesting_of_quotes_gives_the_value(tmp_path_factory, word, value, shell):
     value += VALUES[0]
-    argv = typed(shell, SHOW + word[0]).fill("7", value).argv
+    argv = typed(shell, SHOW + word[0]).fill("7", value)
     assert run(argv, tmp_path_factory.getbasetemp()) == f"<{word[1].replace('@', value)}>"
 
 
@@ -240,11 +240,11 @@ def test_any_script_is_refused_or_free_of_the_value(script, columns):
     with contextlib.suppress(UsageError):
         template = script_template(script, columns, append=True)
         item = {"a": "VALUE"} if columns else "VALUE"
-        assert "VALUE" not in template.fill("7", item).argv[2]
+        assert "VALUE" not in template.fill("7", item)[2]
         assert template.display("7", item).isprintable()
 
 
 @pytest.mark.parametrize("unit", ["{", "${", "$(", "(", '"$(', "a[", '{"', "a=(", "sh -", "x={} ", "{} ", "<<E "])
 def test_long_and_deep_scripts_end_in_an_answer(unit):
     with contextlib.suppress(UsageError):
-        assert script_template(unit * 5000 + " {}", None, append=True).fill("7", "x").argv[-1] == "x"
+        assert script_template(unit * 5000 + " {}", None, append=True).fill("7", "x")[-1] == "x"

@@ -114,3 +114,10 @@ def confirm(question: str, yes: bool) -> bool:
         if os.isatty(0):
             raise
         raise UsageError("Nobody answered, so nothing changed. Add --yes to go ahead without asking.") from None
+
+
+def source_path(file: str | None) -> str | None:
+    """A list's file, unless it came through a pipe."""
+    if not file or file == "-" or file.startswith(("/dev/fd/", "/dev/std", "/proc/")) or not os.path.isfile(file):
+        return None
+    return os.fsencode(os.path.realpath(file)).decode(errors="replace")

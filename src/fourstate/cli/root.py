@@ -46,6 +46,8 @@ class _Root(click.Group):
         return command
 
     def invoke(self, ctx: click.Context) -> Any:
+        if bad := next((word for word in ctx.args if any("\ud800" <= letter <= "\udfff" for letter in word)), None):
+            raise click.UsageError(f"{plain(bad)} is not valid UTF-8, so a log cannot hold it. Rename or retype it.")
         ctx.exit(exit_code_of(lambda: super(_Root, self).invoke(ctx)))
 
 
@@ -87,4 +89,10 @@ def exit_code_of(action: Callable[[], int | None]) -> int:
 
 def run_command() -> None:
     gc.set_threshold(100_000)  # a large batch is millions of objects, and hardly a cycle
+    for fd in (0, 1, 2):  # if one were closed, the log could take its number and be printed into
+        try:
+            os.fstat(fd)
+        except OSError:
+            os.set_inheritable(os.open(os.devnull, os.O_RDWR), True)
+    sys.stdout, sys.stderr = sys.stdout or open(1, "w"), sys.stderr or open(2, "w")  # noqa: SIM115
     root(prog_name="fourstate")

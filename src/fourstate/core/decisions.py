@@ -9,7 +9,9 @@ from fourstate.core.ledger import Ledger
 from fourstate.core.records import ABSENT, Decision, Hold, Output, Payload, Record, Step
 from fourstate.core.states import (
     BETWEEN_STEPS,
+    DAMAGED_LOG,
     FAILED,
+    INSPECT,
     INTERRUPTED,
     LOST_CONTACT,
     NO_TRACE,
@@ -17,12 +19,14 @@ from fourstate.core.states import (
     RUN,
     RUNNING,
     SUCCEEDED,
+    Next,
 )
 from fourstate.core.transitions import Task
 from fourstate.errors import Busy, UsageError
 
 Verdict = Literal["succeeded", "failed", "rerun", "held"]
 BY_INSPECTION = "inspection"
+BY_REPAIR = "repair"
 SEEN_ELSEWHERE = "seen elsewhere"
 
 
@@ -91,6 +95,12 @@ def _beyond_inspection(task: Task) -> str | None:
     if task.next == PERSON and task.state == INTERRUPTED:
         return "it waits for a person"
     return None
+
+
+def hold_for_damage(id: str, task: Task, steps: int, now: float, why: str) -> Decision:
+    """Hold a task whose start the log may have lost. An inspection settles one step, so it cannot settle several."""
+    next: Next = PERSON if task.next == PERSON or steps > 1 or task.steps else INSPECT
+    return Decision(id, INTERRUPTED, task.attempts, now, "held", BY_REPAIR, next, DAMAGED_LOG, task.step, why)
 
 
 def find(ledger: Ledger, id: str) -> Task:

@@ -17,6 +17,7 @@ from fourstate.core.records import (
     Plan,
     Record,
     Renamed,
+    Repaired,
     Result,
     Rows,
     Start,
@@ -39,6 +40,7 @@ class Ledger:
     def __init__(self) -> None:
         self.uid = ""
         self.listed: Listed | None = None
+        self.list_in_doubt = False  # damage may hide rows that ran
         self.plan: Plan | None = None
         self.tasks: dict[str, Task] = {}  # in list order, then the removed ones that have history
         self.removed: set[str] = set()
@@ -115,6 +117,10 @@ class Ledger:
                 self.pause = record
             case Unpause():
                 self.pause = None
+            case Repaired(listing="doubtful"):
+                self.list_in_doubt = True
+            case Repaired(listing="lost"):
+                self.list_in_doubt, self.listed = True, None
 
     def _list(self, listed: Listed) -> None:
         before = self.tasks
@@ -123,7 +129,7 @@ class Ledger:
             rows = {id: task for id, task in before.items() if id not in self.removed} | rows
         self.removed = {id for id, task in before.items() if id not in rows and task is not UNTOUCHED}
         rows.update((id, task) for id, task in before.items() if task is not UNTOUCHED)
-        self.tasks, self.listed = rows, listed
+        self.tasks, self.listed, self.list_in_doubt = rows, listed, False
 
     def _rename(self, ids: dict[str, str]) -> None:
         moved = {new: self.tasks.pop(old) for old, new in ids.items()}

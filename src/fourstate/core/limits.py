@@ -16,9 +16,8 @@ class LimitHit(Struct, frozen=True):
     acted: bool = True  # False only on proof that the attempt did nothing first
 
 
-SHORT_WAIT = 120.0
-"""A rate limit that passes within this many seconds is waited out without being asked."""
-SHORT_TRIES = 8
+_SHORT_WAIT = 120.0
+_SHORT_TRIES = 8
 _TRUSTED_TRIES = 3  # after this many, a stated reset that keeps proving wrong yields to the back-off
 _LONGEST_BACK_OFF = 3600.0
 
@@ -36,3 +35,8 @@ def pause_end(hit: LimitHit, streak: int, now: float) -> tuple[float, bool]:
     if streak >= _TRUSTED_TRIES and back_off(streak - _TRUSTED_TRIES) > hit.resets_at:
         return back_off(streak - _TRUSTED_TRIES), False
     return hit.resets_at, True
+
+
+def is_short(kind: LimitKind, seconds_left: float, streak: int) -> bool:
+    """Whether a pause is a passing rate limit, which is waited out without being asked."""
+    return kind == "rate" and seconds_left <= _SHORT_WAIT and streak < _SHORT_TRIES

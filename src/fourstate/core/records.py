@@ -137,6 +137,15 @@ class Unpause(Line, tag="unpause"):
     by: str
 
 
+class Repaired(Line, tag="repair"):
+    """The log was rebuilt from the damaged `original`. Unless `listing` is whole, rows new to it may have run."""
+
+    at: float
+    by: str
+    original: str
+    listing: Literal["whole", "doubtful", "lost"] = "whole"
+
+
 class Hold(Line, tag="hold"):
     """Holds or frees a task that has no attempt in this log."""
 
@@ -222,7 +231,7 @@ class Note(Line, tag="note"):
 
 
 TaskRecord = Start | Result | Step | Decision | Note
-BatchRecord = Header | Commit | Rows | Listed | Renamed | Plan | Joined | Left | StopAsked | Pause | Unpause
+BatchRecord = Header | Commit | Rows | Listed | Renamed | Plan | Joined | Left | StopAsked | Pause | Unpause | Repaired
 Record = TaskRecord | Hold | BatchRecord
 
 encode = msgspec.json.Encoder().encode_lines

@@ -19,7 +19,7 @@ _SAMPLES = 3
 _CHUNK_BYTES = 1_000_000
 _CHOOSE = (
     "Nothing ran. Say `--changed keep` to keep what was done and run only the rest, "
-    "or `--changed rerun` to do the finished tasks again."
+    "or `--changed rerun` to do the finished tasks again. For a separate job, name a batch with -b."
 )
 
 

@@ -13,7 +13,7 @@ from fourstate.core.backlog import Backlog
 from fourstate.core.decisions import SEEN_ELSEWHERE, Ruling, decide
 from fourstate.core.halting import DEFAULT_HALT_AFTER, Streak
 from fourstate.core.ledger import Ledger
-from fourstate.core.limits import SHORT_TRIES, SHORT_WAIT, LimitHit, pause_end
+from fourstate.core.limits import LimitHit, is_short, pause_end
 from fourstate.core.options import Options
 from fourstate.core.outcomes import MOST_CUTOFFS, Outcome, Rules, delivery
 from fourstate.core.quantities import interval, moment
@@ -230,7 +230,7 @@ class Scheduler:
                 *(job.slot for job in proposal.starts),
                 *(job.slot for job in proposal.checks),
             }
-        free = [slot for slot in range(self.jobs - 1, -1, -1) if slot not in busy]
+        free = [slot for slot in range(min(self.jobs, len(self.ledger.tasks)) - 1, -1, -1) if slot not in busy]
         return free[self.orphans :] if self.orphans else free
 
     def _take_up_doubts(self, proposal: Proposal, now: float) -> None:
@@ -309,7 +309,7 @@ class Scheduler:
         if pause:
             if now < pause.until:
                 self._unclaimed.clear()  # those answers will be stale by then
-                short = pause.kind == "rate" and pause.until - now <= SHORT_WAIT and pause.streak < SHORT_TRIES
+                short = is_short(pause.kind, pause.until - now, pause.streak)
                 if not (self._waits or short) or (pause.until >= self._until and self._has_more(now)):
                     self.stop(Stop(LIMIT, pause.message))
                 self.wake = min(self.wake, pause.until)

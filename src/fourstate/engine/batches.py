@@ -34,6 +34,10 @@ def name_from(text: str) -> str:
     return printable.lstrip(".").encode()[: _LONGEST_NAME - 30].decode(errors="ignore") or "batch"
 
 
+def name_from_file(path: str) -> str:
+    return name_from(os.path.splitext(os.path.basename(path))[0])
+
+
 def find(store: Store, name: str) -> Journal | None:
     """The batch's journal, not yet read."""
     log = store.open(check_name(name))
@@ -64,11 +68,12 @@ def for_run(
     origin: origins.Origin | None,
     default_store: bool,
     say: Callable[[str], None],
+    found: Journal | None = None,
 ) -> Journal:
     """The batch to run: the one there is, or a new one where that cannot repeat work unasked."""
     if new and (kept := put_away(store, name)):
         say(f"The earlier batch is kept as {kept!r}.")
-    journal = find(store, name)
+    journal = found or find(store, name)
     if journal is None and origin and default_store and not new:
         origins.refuse_if_made_before(origin, store)
     journal = journal or make(store, name)
@@ -120,9 +125,9 @@ def refuse_if_in_use(store: Store, name: str) -> None:
             raise Busy(f"{who} is still at work in the batch {name!r}. Wait, or end it with `fourstate stop`.")
 
 
-def refuse_renamed_copy(store: Store, listing: Listing, work: Work) -> None:
+def refuse_renamed_copy(store: Store, new_name: str, listing: Listing, work: Work) -> None:
     """Refuse to make a batch when another in the store has run the same command on some of its tasks."""
-    for name in store.batches():
+    for name in store.batches().keys() - {new_name}:
         with suppress(StoreError), existing(store, name) as journal:
             if not _has_run(journal, work):
                 continue

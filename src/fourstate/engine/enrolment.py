@@ -6,7 +6,7 @@ from datetime import datetime
 
 from msgspec import Struct
 
-from fourstate.core.decisions import Ruling, decide, in_state
+from fourstate.core.decisions import Ruling, decide, hold_for_damage, in_state
 from fourstate.core.differences import Difference, compare
 from fourstate.core.identity import Listing
 from fourstate.core.ledger import Ledger
@@ -14,6 +14,7 @@ from fourstate.core.options import Options
 from fourstate.core.records import Decision, Joined, Listed, Plan, Record, Rows, Unpause
 from fourstate.core.revision import Revision, first_changed_step, renaming, rows
 from fourstate.core.states import CLEARED, FAILED
+from fourstate.core.transitions import UNTOUCHED
 from fourstate.engine import history
 from fourstate.engine.host import user_name
 from fourstate.engine.journal import Journal, clock
@@ -89,7 +90,8 @@ class Enrolment:
     def _compare(self) -> None:
         listing, listed = self._request.listing, self._ledger.listed
         self._compared_with, self._difference, self._token = listed, None, ""
-        if listing and (listed is None or (listed.digest, listed.rule) != (self._digest, listing.rule)):
+        known = listed and not self._ledger.list_in_doubt and (listed.digest, listed.rule)
+        if listing and known != (self._digest, listing.rule):
             self._token = os.urandom(4).hex()
             if listed and self._journal:
                 self._difference = compare(self._ledger, history.inputs(self._journal), listing)
@@ -120,6 +122,10 @@ class Enrolment:
         if request.plan != ledger.plan:
             records.append(request.plan)
         records += revision.records.values()
+        if listing and ledger.list_in_doubt:
+            known, why = ledger.tasks.keys() | renamed.values(), "the damage could hide its row and its start"
+            steps = request.plan.work.steps
+            records += (hold_for_damage(id, UNTOUCHED, steps, now, why) for id in listing.ids if id not in known)
         for id in self._to_rerun():
             if id not in revision.records:
                 for record in decide(ledger, id, Ruling("rerun", by, "retry", from_step=request.from_step), now):

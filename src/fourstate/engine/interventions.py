@@ -18,7 +18,7 @@ from fourstate.engine.recovery import Recovery, Survey
 def recovered(journal: Journal) -> Survey:
     """Read the log, and record as interrupted the attempts of which nothing is alive."""
     recovery = Recovery(journal)
-    recovery.check_files()
+    recovery.check_files(writing=True)
     return recovery.recover()[0]
 
 

@@ -7,13 +7,14 @@ from msgspec import Struct
 
 from fourstate.core.outcomes import Outcome, Rules, delivery
 from fourstate.core.records import Joined, Left, Record, Result, Start
-from fourstate.core.states import INTERRUPTED, LOST_CONTACT, PRESUMED, RUNNER_DIED
+from fourstate.core.states import INTERRUPTED, LOST_CONTACT, NOT_STARTED, PRESUMED, RUNNER_DIED
 from fourstate.engine import host, presence, processes, slots
 from fourstate.engine.journal import Journal, clock
 from fourstate.errors import DamagedLog
-from fourstate.stores import disk
+from fourstate.stores import disk, mounts
 
 DIED, REBOOTED = "died", "host went down"
+_BEAT_SLACK = 0.5  # a runner beats more often than this, so it was dead by then
 Life = Literal["alive", "dead", "out of contact"]
 
 
@@ -29,12 +30,15 @@ class Recovery:
         self._journal, self._log, self._me = journal, journal.log, me
         self._last_seen: dict[str, list[processes.Process]] = {}
 
-    def check_files(self) -> None:
+    def check_files(self, *, writing: bool = False) -> None:
         """Catch up, and refuse a log that ends before the start of an attempt that left its file."""
         marks = {path: slots.read_mark(path) for path in slots.live_folder(self._log).glob("*.lock")}
         self._journal.catch_up()
+        hosts = {runner.host for runner in self._journal.ledger.runners.values()}
+        mounts.refuse_second_host(self._log, host.host_name(), hosts, writing=writing)
         for path, mark in marks.items():
             if mark and mark.commit > self._journal.position.commit:
+                self._log.notices.clear()  # what looked torn had been acknowledged
                 raise DamagedLog(
                     f"The log {self._log.where} ends at commit {self._journal.position.commit}, but {path} is from "
                     f"a task that began after commit {mark.commit}. The log is damaged and has lost a start, so "
@@ -106,7 +110,7 @@ class Recovery:
 
     def _account_for(self, runner: Joined, starts: list[Start], survey: Survey, keep_output: bool) -> None:
         ledger = self._journal.ledger
-        unsent = presence.unsent_results(self._log, runner.runner)
+        unsent = [one for one in presence.unsent_results(self._log, runner.runner) if self._is_current(one, runner)]
         if self._log.server:  # another host may have given its tasks up for lost
             starts += [
                 task.start
@@ -125,6 +129,12 @@ class Recovery:
                 survey.results.append(self._presumed(start, Outcome(INTERRUPTED, out=out, err=err, cause=RUNNER_DIED)))
         if not living:
             survey.dead.append(runner)
+
+    def _is_current(self, result: Result, runner: Joined) -> bool:
+        """A start that never reached the log may have been made again since, under the same number."""
+        task = self._journal.ledger.tasks.get(result.id)
+        start = task and task.start
+        return result.cause != NOT_STARTED or bool(start and start.runner == runner.runner and start.at <= result.at)
 
     def _not_in_log(self, results: list[Result]) -> list[Result]:
         waiting = {(result.id, result.attempt, result.step, result.at): result for result in results}
@@ -155,6 +165,3 @@ class Recovery:
             return processes.Trail(token)
         watched_until = max(presence.last_beat(self._log, start.runner), mark.alive_at) + _BEAT_SLACK
         return processes.Trail(token, mark.pid, mark.alive_at, watched_until)
-
-
-_BEAT_SLACK = 0.5  # a runner beats more often than this, so it was dead by then

@@ -70,11 +70,12 @@ class Runner:
         self.say, self.on_commit = say, on_commit
         self.others = Survey()
         self.failure: FourstateError | None = None
+        self.signalled = False  # a person wants it to end, so it sits out no outage
         self._options = options = request.options
         self._asks_unclaimed, self._seen_elsewhere = asks_unclaimed, seen_elsewhere
         self._timeout = seconds(options["timeout"]) if "timeout" in options else None
         self._deadlines: dict[int, tuple[float, Start]] = {}  # by slot, soonest first
-        self._proposal = Proposal(0, 0)
+        self._proposal = _NOTHING
         self._in_doubt, self._may_start = False, True
         self._outage: float | None = None
         self._kept: tuple[object, bool] = (
@@ -89,8 +90,9 @@ class Runner:
             self._presence = Presence(journal.log, options.get("jobs", 1), clock())
             self.id = self._presence.joined.runner
             self._recovery = Recovery(journal, self.id)
-            self._recovery.check_files()
+            self._recovery.check_files(writing=True)
             enrolment = Enrolment(request, journal)
+            enrolment.records(self._recovery.survey())  # a refusal must leave the log as it was
             enrolment.commit(self._presence.joined, self._recover)
         except BaseException:
             self._release(left=True)
@@ -158,6 +160,7 @@ class Runner:
             except OSError as error:
                 self.fail(store_error(f"sync the filesystem of {self._options['flush']}", error))
         while True:
+            self._proposal = _NOTHING  # the journal may fail before it asks for one
             try:
                 records = self.journal.commit(self._propose)
             except Unreachable:
@@ -271,8 +274,7 @@ class Runner:
             self._outage = now
             self.say(f"{error} Nothing new starts, and results are kept until it is back.")
         patience = NEVER if self._options.get("wait") else OUTAGE_PATIENCE
-        stopping = self.scheduler.stopped and self.scheduler.stopped.reason == SIGNAL
-        if stopping or now - self._outage > patience:
+        if self.signalled or now - self._outage > patience:
             self.fail(error)
 
     def _keep_unsent(self) -> None:
@@ -346,6 +348,7 @@ class Runner:
         self._presence = self._flush_fd = None
 
 
+_NOTHING = Proposal(0, 0)
 _LOST_START = Outcome(INTERRUPTED, cause=NOT_STARTED, detail="the store did not confirm its start in time")
 _UNKEPT = "could not be saved anywhere, so their tasks will show as interrupted; settle them with `fourstate resolve`"
 

@@ -1,9 +1,16 @@
 """What a run tells a person as it goes. The command and the library use the same words."""
 
 import time
+from collections.abc import Mapping
+from typing import Any
 
-from fourstate.core.records import Pause
-from fourstate.views.words import one_line, span, when
+from fourstate.core.ledger import Ledger
+from fourstate.core.limits import is_short
+from fourstate.core.outcomes import MOST_CUTOFFS
+from fourstate.core.records import Decision, Hold, Note, Pause, Record, Result
+from fourstate.core.scheduler import ASKED, HALT, MAX_TASKS, UNTIL, Stop
+from fourstate.core.states import CLEARED, FAILED, LIMIT, NOT_IN_DOUBT, PERSON, RUN, RUNNING, WAIT
+from fourstate.views.words import Hints, one_line, span, tasks, when
 
 _LIMITS = {"cap": "a usage cap", "rate": "a rate limit", "auth": "a lost login"}
 
@@ -18,3 +25,82 @@ def pause(paused: Pause) -> str:
         end = f"No reset time is known; the next try is due at {until}."
     met = f"Task {one_line(paused.task, 60)} met {_LIMITS[paused.kind]}"
     return f'{met}: "{one_line(paused.message, 200)}". {end}'
+
+
+def of_record(record: Record, ledger: Ledger, options: Mapping[str, Any], hints: Hints) -> str | None:
+    """A notice for a record that a runner has just committed, if it deserves one."""
+    match record:
+        case Pause():
+            return f"{pause(record)} {waiting(record, options)}"
+        case Result(state="failed") if not options.get("quiet"):
+            again = f" It gets another attempt in {span(record.not_before - record.at)}." if record.next == WAIT else ""
+            return f"{_name(record, ledger)} failed ({record.cause}).{again}"
+        case Result(state="interrupted") if record.cause not in NOT_IN_DOUBT:
+            return f"{_name(record, ledger)} was interrupted ({record.cause}). {_fate(record, options)}"
+        case Decision():
+            fate = {"succeeded": "Recorded as done", "rerun": "Cleared to run again"}.get(record.verdict, "Still held")
+            return f"{one_line(record.id, 60)}: {record.note or f'it is {record.by}'}. {fate}."
+        case Hold():
+            return f"{one_line(record.task, 60)} is held: {one_line(record.detail, 200)}."
+        case Note(kind="conflict"):
+            show = hints.command("show", ids=[record.id])
+            return f"The result of {one_line(record.id, 60)} came after somebody had decided otherwise: {show}"
+    return None
+
+
+def _name(result: Result, ledger: Ledger) -> str:
+    has_steps = ledger.plan is not None and ledger.plan.work.steps > 1
+    return one_line(result.id, 60) + (f", step {result.step}," if has_steps else "")
+
+
+def _fate(result: Result, options: Mapping[str, Any]) -> str:
+    if result.next == RUN:
+        return "It had done nothing yet, so it will run again."
+    if result.next == PERSON:
+        return f"That is {MOST_CUTOFFS} cutoffs in a row, so it waits for a person."
+    if "inspect" in options or options.get("idempotent"):
+        return "It may have acted in part."
+    if result.cause == LIMIT:
+        return (
+            "It may have acted first, so it is held. Waiting does not clear it: that takes --inspect, "
+            "--idempotent or `fourstate resolve`."
+        )
+    return "It may have acted in part, so it is held until it is inspected."
+
+
+def waiting(paused: Pause, options: Mapping[str, Any]) -> str:
+    if options.get("wait") or is_short(paused.kind, paused.until - time.time(), paused.streak):
+        return "Waiting until then."
+    return "Nothing more starts: --wait sleeps until then, and --now starts regardless."
+
+
+def stopped(stop: Stop, hints: Hints) -> str | None:
+    """Why a run ended with tasks left, where no earlier notice has said so."""
+    if stop.reason == HALT:
+        retry = hints.command("retry", ids=stop.tasks if sum(map(len, stop.tasks)) < 2000 else ())
+        return (
+            f'Halted: {tasks(len(stop.tasks))} in a row ended badly with "{one_line(stop.detail, 200)}". '
+            f"The rest were left alone (--keep-going never halts). Once that is mended: {retry}"
+        )
+    return {
+        MAX_TASKS: "Stopped at --max-tasks.",
+        UNTIL: "Stopped: the time given to --until has come.",
+        ASKED: "Stopped, as `fourstate stop` asked.",
+        LIMIT: None,
+        "": None,
+    }.get(stop.reason, f"Stopped ({stop.reason}){f': {one_line(stop.detail, 300)}' if stop.detail else ''}.")
+
+
+def nothing_started(ledger: Ledger) -> str:
+    left = [task for _, task in ledger.shown() if task.next or task.state == RUNNING]
+    if not left:
+        return "Nothing to run: every task has succeeded already. --new starts afresh."
+    reasons = {
+        "still running": len(ledger.running),
+        "held, to be inspected or resolved first": sum(task.held for task in left),
+        "failed, which only `retry` or --retry-failed runs again": sum(
+            task.state == FAILED and task.next == PERSON for task in left
+        ),
+        "left for a later run": sum(task.next in CLEARED for task in left),
+    }
+    return "Nothing was started: " + "; ".join(f"{count:,} {why}" for why, count in reasons.items() if count) + "."

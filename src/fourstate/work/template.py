@@ -7,7 +7,6 @@ of the script move to an unexported variable; the placeholder becomes a referenc
 import re
 import shlex
 from collections.abc import Iterable, Sequence
-from typing import NamedTuple
 
 from fourstate.core.rows import Item
 from fourstate.errors import UsageError
@@ -17,11 +16,6 @@ from fourstate.work.shell import Quoting, Scan
 from fourstate.work.shell_rules import SLOT, Refusal
 
 SHELL = "/bin/sh"
-
-
-class Invocation(NamedTuple):
-    argv: list[str]
-    env: dict[str, str]
 
 
 class TextTemplate:
@@ -101,18 +95,18 @@ class Template:
     def program(self) -> str | None:
         return None if SLOT in self._argv[0] else self._argv[0]
 
-    def fill(self, id: str, item: Item) -> Invocation:
+    def fill(self, id: str, item: Item) -> list[str]:
         argv = self._argv.copy()
         for at, read in self._readers:
             argv[at] = read(id, item)
-        return Invocation(argv, {})
+        return argv
 
     def display(self, id: str, item: Item) -> str:
         """One line that does the same when pasted into a shell."""
         argv = [reader(word)(id, item) for word in self._typed]
         for at, script in self._scripts.items():
             if (written := script.written_out(id, item)) is None:
-                argv = self.fill(id, item).argv
+                argv = self.fill(id, item)
                 break
             argv[at] = written
         return " ".join([_quote(argv[0], always="=" in argv[0]), *map(_quote, argv[1:])])

@@ -1,0 +1,143 @@
+"""`stop`, `batches`, `forget` and `completion`."""
+
+import click
+import msgspec
+
+from fourstate.cli.common import Place, complete_id, confirm, pass_on_notices, say, with_place
+from fourstate.core import summary
+from fourstate.core.quantities import seconds
+from fourstate.core.states import State
+from fourstate.engine import batches, interventions, origins
+from fourstate.engine.journal import Journal
+from fourstate.engine.processes import DEFAULT_GRACE
+from fourstate.engine.snapshot import Snapshot
+from fourstate.errors import StoreError
+from fourstate.stores.base import Store
+from fourstate.views.words import Hints, one_line, tasks, when
+
+
+@click.command("stop")
+@click.argument("ids", metavar="[ID]...", nargs=-1, shell_complete=complete_id)
+@with_place
+def stop_command(place: Place, /, ids: tuple[str, ...]) -> int:
+    """End running tasks, or have the runners finish up and exit.
+
+    A task that is named gets TERM, then KILL, with all its processes, and is then interrupted. With no
+    ID, each runner finishes the tasks that it holds and starts no more.
+
+    \b
+    Examples:
+      fourstate stop
+      fourstate stop task-4
+    """
+    with place.open(reading=False) as journal:
+        code = _stop_tasks(journal, ids) if ids else _stop_runners(journal, place.hints(journal.log.name))
+        pass_on_notices(journal)
+        return code
+
+
+def _stop_runners(journal: Journal, hints: Hints) -> int:
+    survey = interventions.stop_runners(journal)
+    for runner in survey.alive:
+        say(f"The runner with pid {runner.pid} on {runner.host} will finish the tasks that it holds, and exit.")
+    if not survey.alive:
+        say("No runner is working on this batch.")
+    if ids := [start.id for start in survey.orphans]:
+        say(f"{tasks(len(ids))} outlived a runner. To end that too: {hints.command('stop', ids=ids)}")
+    return 0
+
+
+def _stop_tasks(journal: Journal, ids: tuple[str, ...]) -> int:
+    running, left = interventions.stop_tasks(journal, ids, seconds(DEFAULT_GRACE))
+    for id in ids:
+        task, name = journal.ledger.tasks[id], one_line(id, 60)
+        if any(start.id == id for start in left):
+            say(f"{name} is still running. Its runner may be suspended, or it may be a call that cannot be killed.")
+        elif any(start.id == id for start in running):
+            say(f"{name} has ended, and is {task.state}.")
+        else:
+            say(f"{name} is not running here: it is {task.state}{f' ({task.cause})' if task.cause else ''}.")
+    return summary.UNFINISHED if left else 0
+
+
+@click.command("batches")
+@click.option("--json", "as_json", is_flag=True, help="One JSON object a line.")
+@with_place
+def batches_command(place: Place, /, as_json: bool) -> int:
+    """List the store's batches, the latest first.
+
+    \b
+    Example:
+      fourstate batches --store /srv/logs
+    """
+    found = place.store.batches()
+    width = max(map(len, found), default=0)
+    for name in sorted(found, key=found.__getitem__, reverse=True):
+        counts, problem = _counts(place.store, name)
+        if as_json:
+            click.echo(msgspec.json.encode({"name": name, "updated": found[name], "counts": counts, "error": problem}))
+        else:
+            click.echo(one_line(f"{name:<{width}}  {when(found[name]):<19}  {problem or _in_words(counts)}"))
+    if not found:
+        say(f"There is no batch in {place.store.where}.")
+    return 0
+
+
+def _counts(store: Store, name: str) -> tuple[dict[State, int], str | None]:
+    try:
+        with batches.existing(store, name) as journal:
+            snapshot = Snapshot(journal)
+            return summary.counts(snapshot.ledger), "its log is damaged" if snapshot.damage else None
+    except StoreError as error:
+        return {}, str(error)
+
+
+def _in_words(counts: dict[State, int]) -> str:
+    return ", ".join(f"{count:,} {state}" for state, count in counts.items() if count) or "no tasks"
+
+
+@click.command("forget")
+@click.argument("name", required=False)
+@click.option("-y", "--yes", is_flag=True, help="Do not ask.")
+@with_place
+def forget_command(place: Place, /, name: str | None, yes: bool) -> int:
+    """Delete a batch, with its log and output, after asking.
+
+    Running its list again then runs every task again.
+
+    \b
+    Example:
+      fourstate forget -b prompts
+    """
+    store, lost = place.store, origins.noted_batches(place.store)
+    place.name = name or place.name
+    if place.name is None and not store.batches() and len(lost) == 1:
+        (place.name,) = lost
+    name = place.choose(reading=False)
+    if name in store.batches() or name not in lost:
+        counts, problem = _counts(store, name)
+        batches.refuse_if_in_use(store, name)
+        question = f"Delete the batch {name!r} ({problem or _in_words(counts)}), and all record of what ran?"
+    else:
+        question = f"The log of the batch {name!r} is gone already. Forget that it ever ran?"
+    if not confirm(question, yes):
+        say("Nothing changed.")
+        return 1
+    batches.forget(store, name)
+    say(f"Forgot the batch {name!r}.")
+    return 0
+
+
+@click.command("completion")
+@click.argument("shell", type=click.Choice(["bash", "zsh", "fish"]))
+def completion_command(shell: str) -> int:
+    """Print the script that completes commands, options, batches and ids.
+
+    \b
+    Example, for ~/.bashrc:
+      eval "$(fourstate completion bash)"
+    """
+    from click.shell_completion import shell_complete
+
+    root = click.get_current_context().find_root().command
+    return shell_complete(root, {}, "fourstate", "_FOURSTATE_COMPLETE", f"{shell}_source")

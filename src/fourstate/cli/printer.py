@@ -1,0 +1,69 @@
+"""Writes a run's output from a thread of its own, so that a slow or closed terminal never delays a record."""
+
+import os
+import select
+import threading
+from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
+from queue import SimpleQueue
+
+from fourstate.core.records import Output
+from fourstate.engine import payloads
+from fourstate.errors import StoreError
+from fourstate.stores.base import Log
+
+_MOST_WAITING = 8_000_000
+_OVERHEAD = 200
+
+
+class Printer:
+    def __init__(self, log: Log, wake: Callable[[], None]) -> None:
+        self._log, self._wake = log, wake
+        self._queue: SimpleQueue[tuple[int, Output | bytes, int] | None] = SimpleQueue()
+        self._queued = self._written = 0  # each is changed by one thread only
+        self._on_terminal = {fd: os.isatty(fd) for fd in (1, 2)}
+        self.broken: set[int] = set()
+        self.make_room: Callable[[], AbstractContextManager[object]] = nullcontext
+        self._thread = threading.Thread(target=self._print, daemon=True)
+        self._thread.start()
+
+    @property
+    def congested(self) -> bool:
+        return self._queued - self._written > _MOST_WAITING
+
+    def put(self, fd: int, output: Output | bytes) -> None:
+        if output and fd not in self.broken:
+            weight = _OVERHEAD + len(output if isinstance(output, str | bytes) else output.data)
+            self._queued += weight
+            self._queue.put((fd, output, weight))
+
+    def close(self) -> None:
+        self._queue.put(None)
+        self._thread.join()
+
+    def _print(self) -> None:
+        while item := self._queue.get():
+            fd, output, weight = item
+            try:
+                if self._on_terminal[fd]:
+                    with self.make_room():
+                        self._write(fd, output)
+                elif fd not in self.broken:
+                    self._write(fd, output)
+            except StoreError as error:
+                self.put(2, f"fourstate: {error}\n")
+            except OSError:
+                self.broken.add(fd)
+                self._wake()
+            was_congested = self.congested
+            self._written += weight
+            if was_congested and not self.congested:
+                self._wake()
+
+    def _write(self, fd: int, output: Output | bytes) -> None:
+        for chunk in [output] if isinstance(output, bytes) else payloads.chunks(self._log, output):
+            while chunk:
+                try:
+                    chunk = chunk[os.write(fd, chunk) :]
+                except BlockingIOError:  # another program on this terminal left it non-blocking
+                    select.select([], [fd], [])

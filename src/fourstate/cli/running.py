@@ -1,0 +1,122 @@
+"""`run`, `resume` and `retry`: what they take from the command line."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from fourstate.cli.common import Place, complete_id, say, with_place
+from fourstate.cli.flags import GroupedHelp, flag, list_flags, options_from, run_flags, take_list_flags
+from fourstate.cli.root import exit_code_of
+from fourstate.core.options import COMMON, FAILURES, FLAGS, SHARING
+from fourstate.core.records import Work
+from fourstate.errors import UsageError
+from fourstate.work.commands.signals import Signals, supervise
+
+if TYPE_CHECKING:
+    from fourstate.cli.session import Run
+
+_COMMAND = "fourstate.command"
+_ON_RESUME = [name for name in FLAGS if name not in ("new", "changed", "duplicates")]
+_dry_run = flag(COMMON, "--dry-run", is_flag=True, help="Show what would run, and record nothing.")
+_trust_store = flag(SHARING, "--trust-store", is_flag=True, help="Run commands that others could have stored.")
+
+
+class _TakesCommand(GroupedHelp):
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        split = args.index("--") if "--" in args else len(args)
+        ctx.meta[_COMMAND] = tuple(args[split + 1 :])
+        try:
+            return super().parse_args(ctx, args[:split])
+        except click.UsageError as error:
+            if split == len(args) and (isinstance(error, click.NoSuchOption) or "extra argument" in error.message):
+                hint = "The command to run goes after --, as in: fourstate run list.txt -- echo {}"
+                raise click.UsageError(f"{error.format_message()}\n{hint}", ctx) from None
+            raise
+
+    def collect_usage_pieces(self, ctx: click.Context) -> list[str]:
+        return ["[FILE] [OPTIONS] -- COMMAND..."]
+
+
+@click.command("run", cls=_TakesCommand)
+@click.argument("file", required=False, type=click.Path(readable=False))
+@flag(COMMON, "-c", "script", metavar="SCRIPT", help="Run this shell script, in place of a command.")
+@flag(COMMON, "--commands", is_flag=True, help="Each line of the list is itself a shell command.")
+@flag(COMMON, "--stdin", metavar="TEXT", help="Feed each task this text, as in '{prompt}'.")
+@flag(FAILURES, "--then", metavar="SCRIPT", multiple=True, help="A further step, such as a check. Repeatable.")
+@_dry_run
+@run_flags()
+@list_flags
+@with_place
+def run_command(place: Place, /, file: str | None, dry_run: bool, id_column: str | None, **typed: Any) -> int:
+    """Record a list of tasks and run them. Typing it again is a safe resume.
+
+    The list is FILE (lines, CSV, TSV, JSON, JSON Lines or xlsx), or else standard input. In the command,
+    {} is the line, {.} {/} {//} {/.} are parts of it as a path, {column} is a table's cell, and {id} is the
+    task's id. A value is always data, never shell code.
+
+    \b
+    Examples:
+      ls *.pdf | fourstate run -j 4 -- ocr {} {.}.txt
+      fourstate run urls.txt -c 'curl -fsS {} | gzip > {/}.gz'
+      fourstate run prompts.csv --wait --timeout 30m \\
+          --then './check.sh {id}' -- claude -p {prompt}
+    """
+    words = click.get_current_context().meta[_COMMAND]
+    work = Work(words, typed.pop("script"), typed.pop("commands"), typed.pop("stdin"), typed.pop("then"))
+    if bool(words) + (work.script is not None) + work.lines_are_commands != 1:
+        raise UsageError("Say what to run in just one way: a command after --, a script with -c, or --commands.")
+    reading = take_list_flags(typed)
+    from fourstate.cli.preparing import prepare_run
+
+    return _launch(partial(prepare_run, place, file, reading, id_column, work, options_from(typed), dry_run))
+
+
+@click.command("resume", cls=GroupedHelp)
+@_dry_run
+@run_flags(_ON_RESUME, negatable=True)
+@_trust_store
+@with_place
+def resume_command(place: Place, /, dry_run: bool, trust_store: bool, **typed: Any) -> int:
+    """Carry on, with the list, command, options and folder from the log.
+
+    Untouched and cleared tasks run. Interrupted ones stay held until they are inspected or resolved.
+
+    \b
+    Examples:
+      fourstate resume -j 8
+      fourstate resume --wait --inspect './was-sent.sh {id}'
+    """
+    from fourstate.cli.preparing import prepare_resume
+
+    return _launch(partial(prepare_resume, place, typed, None, trust_store, dry_run))
+
+
+@click.command("retry", cls=GroupedHelp)
+@click.argument("ids", metavar="[ID]...", nargs=-1, shell_complete=complete_id)
+@_dry_run
+@run_flags([name for name in _ON_RESUME if name != "retry_failed"], negatable=True)
+@_trust_store
+@with_place
+def retry_command(place: Place, /, ids: tuple[str, ...], dry_run: bool, trust_store: bool, **typed: Any) -> int:
+    """Run failed tasks again, and only those.
+
+    \b
+    Examples:
+      fourstate retry
+      fourstate retry task-2 --from-step 1
+    """
+    from fourstate.cli.preparing import prepare_resume
+
+    return _launch(partial(prepare_resume, place, {**typed, "retry_failed": True}, ids, trust_store, dry_run))
+
+
+def _launch(prepare: Callable[[], "Run"]) -> int:
+    def in_runner(signals: Signals) -> int:
+        return exit_code_of(lambda: prepare().carry_out(signals))
+
+    code = supervise(in_runner)
+    if code < 0:
+        say(f"The runner was killed (signal {-code}). Its tasks may still be running: see `fourstate status`.")
+    return code if code >= 0 else 128 - code

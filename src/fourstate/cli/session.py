@@ -1,0 +1,121 @@
+"""One run of a batch's commands, from its first notice to its closing status."""
+
+import os
+import shutil
+import signal
+from collections.abc import Sequence
+from contextlib import ExitStack, suppress
+from itertools import islice
+
+import click
+
+from fourstate.cli.audience import Audience
+from fourstate.cli.common import say
+from fourstate.core.options import CommandOptions
+from fourstate.core.states import CLEARED, LIMIT, SUCCEEDED
+from fourstate.engine import history
+from fourstate.engine.enrolment import Enrolment, Request
+from fourstate.engine.journal import Journal, clock
+from fourstate.engine.recovery import Survey
+from fourstate.engine.runner import Runner
+from fourstate.engine.snapshot import Snapshot
+from fourstate.errors import UsageError
+from fourstate.views import notices
+from fourstate.views.progress import Progress
+from fourstate.views.status import status_lines
+from fourstate.views.words import Hints, plain, tasks
+from fourstate.work.commands import preflight
+from fourstate.work.commands.driver import Driver
+from fourstate.work.commands.endings import Endings
+from fourstate.work.commands.recipe import Recipe
+from fourstate.work.commands.signals import Signals
+from fourstate.work.elsewhere import Elsewhere
+
+
+class Run:
+    """Making one checks its options. It needs a `journal` only to be carried out."""
+
+    def __init__(
+        self, request: Request, options: CommandOptions, columns: list[str] | None, ids: Sequence[str], dry: bool
+    ) -> None:
+        self._request, self.options, self._dry = request, options, dry
+        self.journal: Journal | None = None
+        self.hints = Hints()
+        work = request.plan.work
+        self.recipe = Recipe(work, columns, options)
+        self._endings = Endings(options)
+        if options.get("from_step", 1) > work.steps:
+            raise UsageError(f"--from-step cannot be {options['from_step']}: the last step is {work.steps}.")
+        if "flush" in options and not os.path.isdir(options["flush"]):
+            raise UsageError(f"--flush needs a folder, and {options['flush']} is none.")
+        if "workspace" in options:
+            from fourstate.work import workspace
+
+            workspace.check(options["workspace"])
+        preflight.reserve_descriptors(min(options.get("jobs", 1), len(ids) or options.get("jobs", 1)))
+        self._elsewhere = Elsewhere(options["also"], ids) if "also" in options else None
+        listing = request.listing
+        self._inputs = dict(zip(listing.ids, listing.inputs, strict=True)) if listing else {}
+        for warning in self.recipe.warnings:
+            say(warning)
+
+    def carry_out(self, signals: Signals) -> int:
+        if self._dry:
+            return self._show_what_would_run()
+        journal, options = self.journal, self.options
+        assert journal
+        audience = Audience(journal, options, self.hints, signals.wake)
+        with ExitStack() as progress:
+            try:
+                driver = Driver(
+                    journal, self._request, options, self.recipe, self._endings, self._elsewhere, self._inputs,
+                    signals, audience,
+                )  # fmt: skip
+                self._open(driver.runner, audience)
+                if not options.get("tty") and not (options.get("stream") and os.isatty(1)):
+                    bar = progress.enter_context(Progress(journal.ledger, driver.runner.id))
+                    audience.printer.make_room = bar.hidden
+                code = driver.run()
+            finally:
+                signals.let_interrupt()
+                audience.close()
+        self._close(driver.runner)
+        return 128 + signal.SIGPIPE if audience.closed and code < 128 else code
+
+    def _open(self, runner: Runner, audience: Audience) -> None:
+        ledger, options = runner.ledger, self.options
+        shows_output = not any(options.get(name) for name in ("quiet", "keep_order", "tty"))
+        if shows_output and not os.isatty(1) and any(task.state == SUCCEEDED for task in ledger.tasks.values()):
+            audience.say(f"The output of earlier runs is not printed again. It is in: {self.hints.command('output')}")
+        if ledger.pause and ledger.pause.until > clock():
+            audience.say(f"The batch is paused. {notices.pause(ledger.pause)} {notices.waiting(ledger.pause, options)}")
+        audience.begin()
+
+    def _close(self, runner: Runner) -> None:
+        ledger, stop = runner.ledger, runner.scheduler.stopped
+        if stop and (notice := notices.stopped(stop, self.hints)):
+            say(notice)
+        elif not runner.scheduler.started and self._request.only == set():
+            say("Nothing to retry: no task has failed.")
+        elif not runner.scheduler.started and not (stop and stop.reason == LIMIT and runner.exit_code() == 75):
+            say(notices.nothing_started(ledger))
+        lines = status_lines(ledger, self.hints, runner.journal.log.where, shutil.get_terminal_size().columns)
+        with suppress(OSError):
+            click.echo("\n".join(lines), err=True)
+
+    def _show_what_would_run(self) -> int:
+        journal, only = self.journal, self._request.only
+        if journal:
+            Snapshot(journal)
+        ledger = Enrolment(self._request, journal).preview(Survey())
+        ready = (id for id, task in ledger.tasks.items() if task.next in CLEARED and id not in ledger.removed)
+        ids = list(islice((id for id in ready if only is None or id in only), self.options.get("max_tasks")))
+        if self._elsewhere:
+            ids = [id for id in ids if ledger.attempted(id) or not self._elsewhere(id)]
+        inputs = self._inputs or (history.inputs(journal, set(ids)) if journal else {})
+        tame = plain if os.isatty(1) else str
+        for id in ids:
+            print(tame(self.recipe.display(id, inputs[id], ledger.tasks[id].step)))
+        held = sum(task.held for task in ledger.tasks.values())
+        say(f"{tasks(len(ids))} would run{f', and {held:,} are held' if held else ''}. Nothing was recorded.")
+        return 0

@@ -1,0 +1,1 @@
+"""Attempts that are processes: spawning, watching and ending them."""

@@ -1,0 +1,135 @@
+"""Signals, and the parent that passes them on.
+
+The runner is a child of the process that the user started. If that parent is killed, even with -9,
+the runner is still there to record how the tasks in flight end.
+"""
+
+import os
+import select
+import signal
+import sys
+from collections.abc import Callable
+from contextlib import suppress
+from types import FrameType
+
+# A terminal's Ctrl-C reaches both processes. The parent's copy comes as another signal, so it is not counted twice.
+_FORWARDED_INT = signal.SIGUSR1
+_HANDLED = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGTSTP)
+
+
+class Interrupted(BaseException):
+    def __init__(self, number: int) -> None:
+        self.number = number
+
+
+def _not_ignored() -> list[signal.Signals]:
+    return [number for number in _HANDLED if signal.getsignal(number) != signal.SIG_IGN]
+
+
+def _raise(number: int, _: FrameType | None) -> None:
+    for other in (*_HANDLED, _FORWARDED_INT):
+        signal.signal(other, signal.SIG_IGN)
+    raise Interrupted(signal.SIGINT if number == _FORWARDED_INT else number)
+
+
+class Signals:
+    """Until `listen`, a signal raises `Interrupted`. From then on it is noted, and wakes `fd`."""
+
+    def __init__(self, lifeline: int | None = None) -> None:
+        self._lifeline = None if lifeline is None else select.poll()
+        if self._lifeline and lifeline is not None:
+            self._lifeline.register(lifeline, select.POLLIN)
+        self._ours = _not_ignored()
+        self._counts = dict.fromkeys((*_HANDLED, _FORWARDED_INT), 0)
+        self.first: int | None = None  # the first signal that asked us to stop
+        self.fd, self._wake = os.pipe()
+        os.set_blocking(self.fd, False)
+        os.set_blocking(self._wake, False)
+        self.let_interrupt()
+
+    def let_interrupt(self) -> None:
+        for number in (*self._ours, _FORWARDED_INT):
+            signal.signal(number, signal.SIG_DFL if number == signal.SIGTSTP else _raise)
+
+    def listen(self) -> None:
+        signal.set_wakeup_fd(self._wake, warn_on_full_buffer=False)
+        signal.signal(signal.SIGCHLD, lambda *_: None)
+        for number in (*self._ours, _FORWARDED_INT):
+            signal.signal(number, self._note)
+
+    def _note(self, number: int, _: FrameType | None) -> None:
+        self._counts[signal.Signals(number)] += 1
+        if self.first is None and number != signal.SIGTSTP:
+            self.first = signal.SIGINT if number == _FORWARDED_INT else number
+
+    def wake(self) -> None:
+        with suppress(BlockingIOError):
+            os.write(self._wake, b"\0")
+
+    def take(self) -> None:
+        try:  # noqa: SIM105 (once a task, and `suppress` costs as much as the call)
+            os.read(self.fd, 4096)
+        except BlockingIOError:
+            pass
+
+    @property
+    def urgent(self) -> bool:
+        """Whether the tasks are to be ended, not just left to finish."""
+        counts = self._counts
+        return bool(counts[signal.SIGTERM]) or max(counts[signal.SIGINT], counts[_FORWARDED_INT]) > 1
+
+    @property
+    def wants_suspension(self) -> bool:
+        return bool(self._counts[signal.SIGTSTP])
+
+    def suspend(self) -> None:
+        os.kill(os.getpid(), signal.SIGSTOP)
+        self._counts[signal.SIGTSTP] = 0
+
+    def parent_is_gone(self) -> bool:
+        return self._lifeline is not None and bool(self._lifeline.poll(0))
+
+
+def supervise(run: Callable[[Signals], int]) -> int:
+    """Call `run` in a child process and return its exit code, or minus the signal that killed it."""
+    lifeline, held = os.pipe()
+    ours = _not_ignored()
+    signal.signal(signal.SIGCHLD, signal.SIG_DFL)  # if it were ignored, no exit code could be collected
+    before = signal.pthread_sigmask(signal.SIG_BLOCK, (*ours, _FORWARDED_INT))
+    if pid := os.fork():
+        os.close(lifeline)
+        return _wait_for(pid, ours, before)
+    code = 1
+    try:
+        os.close(held)
+        signals = Signals(lifeline)
+        signal.pthread_sigmask(signal.SIG_SETMASK, ())  # tasks inherit the mask, and we need SIGCHLD
+        code = run(signals)
+    except Interrupted as stop:
+        code = 128 + stop.number
+    except BaseException:
+        sys.excepthook(*sys.exc_info())
+    finally:
+        os._exit(code)
+
+
+def _wait_for(pid: int, ours: list[signal.Signals], mask: set[int | signal.Signals]) -> int:
+    suspending = False
+
+    def forward(number: int, _: FrameType | None) -> None:
+        nonlocal suspending
+        suspending |= number == signal.SIGTSTP
+        os.kill(pid, _FORWARDED_INT if number == signal.SIGINT else number)
+
+    for number in ours:
+        signal.signal(number, forward)
+    signal.pthread_sigmask(signal.SIG_SETMASK, mask)
+    while True:
+        _, status = os.waitpid(pid, os.WUNTRACED)
+        if not os.WIFSTOPPED(status):
+            signal.pthread_sigmask(signal.SIG_BLOCK, ours)  # the pid is no longer ours to signal
+            return os.waitstatus_to_exitcode(status)
+        if suspending:  # only now, so that the runner cannot miss its SIGCONT
+            os.kill(os.getpid(), signal.SIGSTOP)
+            suspending = False
+            os.kill(pid, signal.SIGCONT)

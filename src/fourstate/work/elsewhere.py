@@ -1,0 +1,94 @@
+"""Other stores and logs, read to see whether anybody else has taken a task."""
+
+import os
+from collections.abc import Sequence
+from pathlib import Path
+
+from fourstate.core.states import NOT_STARTED
+from fourstate.engine import batches
+from fourstate.engine.journal import Journal
+from fourstate.errors import UsageError
+from fourstate.stores import open_store
+from fourstate.stores.file_log import LOG_NAME
+
+
+class Elsewhere:
+    """Called with an id, it reads what is new in each place and says where the task was seen, if anywhere.
+
+    The asking batch may be among them: it only asks about tasks of which it has no trace.
+    """
+
+    def __init__(self, addresses: Sequence[str], ids: Sequence[str] = ()) -> None:
+        """A GNU parallel joblog names no tasks, so it can only be read against the list's `ids`."""
+        self._places = [_open(address, ids) for address in addresses]
+        self("")  # so that a place that cannot be read is refused before anything starts
+
+    def __call__(self, id: str) -> str | None:
+        return next((where for place in self._places if (where := place.find(id))), None)
+
+    def close(self) -> None:
+        for place in self._places:
+            place.close()
+
+
+class _OtherStore:
+    def __init__(self, address: str | Path, only: str | None = None) -> None:
+        self._store, self._only = open_store(address), only
+        self._journals: dict[str, Journal] = {}
+
+    def find(self, id: str) -> str | None:
+        for name in [self._only] if self._only else self._store.batches():
+            if name not in self._journals:
+                self._journals[name] = batches.existing(self._store, name)
+        for journal in self._journals.values():
+            journal.catch_up()
+            if journal.ledger.attempted(id):
+                task = journal.ledger.tasks[id]
+                if task.attempts > 1 or task.cause != NOT_STARTED:
+                    return f"{task.state} in {journal.log.where}"
+        return None
+
+    def close(self) -> None:
+        for journal in self._journals.values():
+            journal.log.close()
+        self._store.close()
+
+
+class _OtherLog:
+    def __init__(self, path: Path, ids: Sequence[str]) -> None:
+        self._path, self._ids = path, ids
+        self._version: tuple[int, ...] = ()
+        self._states: dict[str, str] = {}
+
+    def find(self, id: str) -> str | None:
+        from fourstate.lists.foreign import read_log
+
+        try:
+            found = os.stat(self._path)
+        except OSError as error:
+            raise UsageError(f"--also {self._path}: {error.strerror}. Name a store or a log that exists.") from None
+        if (version := (found.st_ino, found.st_size, found.st_mtime_ns)) != self._version:
+            self._version, self._states = version, read_log(self._path, ids=self._ids).states
+        return f"{self._states[id]} in {self._path}" if id in self._states else None
+
+    def close(self) -> None:
+        pass
+
+
+def _open(address: str, ids: Sequence[str]) -> _OtherStore | _OtherLog:
+    if "://" in address:
+        return _OtherStore(address)
+    path = Path(address).absolute()
+    if path.name == LOG_NAME and (path.parent / "live").is_dir():
+        path = path.parent
+    if (path / "live").is_dir() and (path / LOG_NAME).exists():
+        return _OtherStore(path.parent, path.name)
+    if (path / LOG_NAME).exists():
+        return _OtherLog(path / LOG_NAME, ids)
+    if not path.is_dir():
+        return _OtherLog(path, ids)
+    if (path / ".fourstate").is_dir():
+        return _OtherStore(path / ".fourstate")
+    if any(not entry.name.startswith(".") for entry in path.iterdir()) and not open_store(path).batches():
+        raise UsageError(f"--also {path} is a folder with no fourstate batch in it. Name a store, or the log itself.")
+    return _OtherStore(path)
