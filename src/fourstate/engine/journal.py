@@ -7,17 +7,17 @@ from collections.abc import Callable, Iterator, Sequence
 from threading import RLock
 from typing import TypeVar
 
-import msgspec
-
 from fourstate.core.ledger import Ledger
 from fourstate.core.records import FORMAT, Record, decode, encode
 from fourstate.core.transitions import IllegalMove
 from fourstate.engine import payloads
 from fourstate.errors import DamagedLog, StoreError, Unreachable
 from fourstate.stores.base import Log, Position
+from fourstate.stores.file_log import FileLog
 from fourstate.version import __version__
 
 Records = TypeVar("Records", bound=Sequence[Record])
+_HEADER_BYTES = 256
 
 
 def clock() -> float:
@@ -40,29 +40,47 @@ class Journal:
     def __exit__(self, *_: object) -> None:
         self.log.close()
 
+    def start_over(self, log: Log) -> None:
+        """Forget what was read, and read `log` from now on. The ledger stays the same object."""
+        with self.lock:
+            self.log, self.position = log, Position()
+            vars(self.ledger).update(vars(Ledger()))
+
     def catch_up(self) -> None:
         with self.lock:
             self._settle()
-            for block, after in self.log.read(self.position):
-                if not self.position.commit:
-                    self._check_format(block)
+            for block, after in self._read(self.position):
                 try:
                     self.ledger.fold(decode(block))
-                except (msgspec.DecodeError, IllegalMove) as why:
-                    raise DamagedLog(
-                        f"The log {self.log.where} holds a record that cannot be right, in commits "
-                        f"{self.position.commit + 1} to {after.commit}: {why}. Nothing runs. "
-                        "`fourstate repair` saves every good record."
-                    ) from why
+                except (ValueError, IllegalMove) as why:
+                    raise self._impossible(why, after) from why
                 self.position = after
 
+    def _read(self, after: Position) -> Iterator[tuple[bytes, Position]]:
+        try:
+            for block, end in self.log.read(after):
+                if not after.commit:
+                    self._check_format(block)
+                yield block, end
+                after = end
+        except DamagedLog:
+            if isinstance(self.log, FileLog):  # a newer format may frame its commits in another way
+                self._check_format(self.log.unchecked(_HEADER_BYTES))
+            raise
+
     def _check_format(self, block: bytes) -> None:
-        found = re.match(rb'\{"type":"batch","format":(\d+)', block)
+        found = re.match(rb'\{"type": ?"batch", ?"format": ?(\d{1,9})[,}]', block)
         if found and int(found[1]) > FORMAT:
             raise StoreError(
                 f"The log {self.log.where} is in format {int(found[1])}, and fourstate {__version__} reads up to "
                 f"format {FORMAT}. Upgrade fourstate. The log was left as it is."
             )
+
+    def _impossible(self, why: Exception, end: Position) -> DamagedLog:
+        return DamagedLog(
+            f"The log {self.log.where} is damaged: by commit {end.commit} it holds a record that cannot be right "
+            f"({why}). Nothing runs. `fourstate repair` saves every good record."
+        )
 
     def commit(self, decide: Callable[[], Records]) -> Records:
         """Durably append what `decide` returns, deciding again whenever another writer gets there first.
@@ -119,10 +137,13 @@ class Journal:
         end = sys.maxsize if to_end else self.position.offset
         if not end:
             return
-        for block, after in self.log.read(Position()):
+        for block, after in self._read(Position()):
             if after.offset > end:
                 block = block[: len(block) - (after.offset - end)]
-            yield from decode(b"".join(_lines_with(pattern, block)) if needles else block)
+            try:
+                yield from decode(b"".join(_lines_with(pattern, block)) if needles else block)
+            except ValueError as why:
+                raise self._impossible(why, after) from why
             if after.offset >= end:
                 return
 

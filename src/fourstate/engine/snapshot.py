@@ -18,7 +18,10 @@ class Snapshot:
         self.damage: DamagedLog | None = None
         self._recovery = Recovery(journal)
         self._as_logged: dict[str, tuple[Task, Start | None]] = {}
-        self._recovery.check_files()
+        try:
+            self._recovery.check_files()
+        except DamagedLog as damage:
+            self.damage = damage
         self.refresh()
 
     @property
@@ -26,6 +29,18 @@ class Snapshot:
         return self.journal.ledger
 
     def refresh(self) -> None:
+        """Look again. A damaged log is shown as `repair` would leave it."""
+        if self.damage is None:
+            try:
+                self._look()
+                return
+            except DamagedLog as damage:
+                self.damage = damage
+        from fourstate.engine.salvage import salvage
+
+        self.survey, self.findings = salvage(self.journal, self.damage).survey, []
+
+    def _look(self) -> None:
         ledger = self.ledger
         for id, (task, start) in self._as_logged.items():
             ledger.tasks[id] = task

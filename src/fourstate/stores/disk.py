@@ -3,6 +3,7 @@
 import fcntl
 import os
 import sys
+from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
@@ -54,16 +55,22 @@ def write_all(fd: int, data: bytes) -> None:
         written += os.write(fd, memoryview(data)[written:])
 
 
-def write_file(path: Path, data: bytes) -> None:
-    """Durably put `data` at `path`, whole or not at all."""
+def write_file(path: Path, data: bytes | Iterable[bytes], *, replace: bool = True) -> None:
+    """Durably put `data` at `path`, whole or not at all. Without `replace`, a file that is there stays."""
     make_folder(path.parent)
     draft = path.with_name(f".{os.urandom(6).hex()}.draft")
     fd = create(draft)
     try:
-        write_all(fd, data)
+        for block in [data] if isinstance(data, bytes) else data:
+            write_all(fd, block)
         sync(fd)
-        os.rename(draft, path)
-    except OSError:
+        if replace:
+            os.rename(draft, path)
+        else:
+            with suppress(FileExistsError):
+                os.link(draft, path)
+            os.unlink(draft)
+    except BaseException:
         with suppress(OSError):
             os.unlink(draft)
         raise

@@ -9,7 +9,15 @@ from pathlib import Path
 from fourstate.errors import DamagedLog
 from fourstate.stores import disk
 from fourstate.stores.base import Position
-from fourstate.stores.file_log import LOG_NAME, FileLog, ignore_in_git, store_error
+from fourstate.stores.file_log import (
+    DISPLACED_NAME,
+    LOG_NAME,
+    FileLog,
+    displaced_advice,
+    ignore_in_git,
+    is_batch,
+    store_error,
+)
 from fourstate.stores.framing import frame
 
 
@@ -30,8 +38,7 @@ class FileStore:
             found = {}
             for folder in self._folder.iterdir():
                 log = folder / LOG_NAME
-                # A batch that lost its log is still a batch; a folder of somebody's other files is none.
-                if not folder.name.startswith(".") and (log.exists() or (folder / "live").is_dir()):
+                if not folder.name.startswith(".") and is_batch(folder):
                     found[folder.name] = (log if log.exists() else folder).stat().st_mtime
             return found
 
@@ -45,6 +52,10 @@ class FileStore:
                 raise DamagedLog(
                     f"The batch folder {folder} is there, but its {LOG_NAME} is missing or empty, so nothing is "
                     "known of what ran. Put the log back, or start afresh with --new or `fourstate forget`."
+                )
+            if (kept := folder / DISPLACED_NAME).exists():
+                raise DamagedLog(
+                    f"The log {log} was replaced under a runner, and lacks tasks that ran. {displaced_advice(kept)}"
                 )
             return FileLog(folder)
 

@@ -4,7 +4,7 @@ import errno
 import fcntl
 import os
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
@@ -13,9 +13,13 @@ from fourstate.stores import disk, framing
 from fourstate.stores.base import Position
 
 LOG_NAME = "log.jsonl"
+DISPLACED_NAME = "displaced.jsonl"
 LOCK_PATIENCE = 10.0
 _BLOCK = 1 << 18
+_SUPERSEDED = 0  # the mode of a deleted log that goes on in another file
 _REMEDIES = {
+    errno.EFBIG: "Raise the limit on a file's size (`ulimit -f`), then run it again.",
+    errno.EPERM: "Mend its permissions, or choose another place with --store.",
     errno.ENOSPC: "Free some space, then run it again.",
     errno.EDQUOT: "Free some space, then run it again.",
     errno.EACCES: "Mend its permissions, or choose another place with --store.",
@@ -29,10 +33,19 @@ def store_error(doing: str, error: OSError) -> StoreError:
     return StoreError(f"Cannot {doing}: {error.strerror or error}. Nothing more starts. {remedy}")
 
 
+def displaced_advice(kept: Path) -> str:
+    return f"The log as it was is in {kept}. Move that over {LOG_NAME} to carry on with it, or else delete it."
+
+
+def is_batch(folder: Path) -> bool:
+    """A batch that lost its log is still a batch; a folder of somebody's other files is none."""
+    return (folder / LOG_NAME).exists() or (folder / "live").is_dir()
+
+
 def ignore_in_git(store: Path) -> None:
     # A store that shares its folder with other files (`--store .`) must not hide those from git.
     others = (path for path in store.iterdir() if not path.name.endswith(".draft"))
-    if not (store / ".gitignore").exists() and all((path / LOG_NAME).exists() for path in others):
+    if not (store / ".gitignore").exists() and all(map(is_batch, others)):
         disk.write_file(store / ".gitignore", b"*\n")
 
 
@@ -43,13 +56,11 @@ class FileLog:
         self.name, self.folder = folder.name, folder
         self.where = str(folder / LOG_NAME)
         self.notices: list[str] = []
-        self._locked = False
+        self._locked = self._wrote = False
         self._failed: StoreError | None = None
         self._torn: tuple[int, int] | None = None
         self._synced = 0
-        self._open()
-
-    def _open(self) -> None:
+        self._stamp: tuple[int, int] | None = None  # the file's size and time when a reading last synced it
         try:
             self._fd = os.open(self.where, os.O_RDWR | os.O_APPEND)
             self._read_only: OSError | None = None
@@ -64,10 +75,11 @@ class FileLog:
 
     def read(self, after: Position) -> Iterator[tuple[bytes, Position]]:
         try:
+            if after.commit and not self.is_in_place():
+                self._follow(after)
             if not self._has_grown(after):
                 return
-            size, data = os.fstat(self._fd).st_size, b""
-            self._sync_to(size)
+            size, data = self.size(), b""
             while more := self._bytes(after.offset + len(data), max(_BLOCK, len(data)), size):
                 data += more
                 end = framing.check_block(after, data)
@@ -75,6 +87,7 @@ class FileLog:
                     break
                 if end is not after:
                     cut = end.offset - after.offset
+                    self._make_safe(end)
                     yield data[:cut], end
                     after, data = end, data[cut:]
             if data:
@@ -82,41 +95,59 @@ class FileLog:
         except OSError as error:
             raise store_error(f"read {self.where}", error) from error
 
+    def size(self) -> int:
+        return os.fstat(self._fd).st_size
+
+    def unchecked(self, most: int | None = None) -> bytes:
+        """The file's bytes as they are, sound or not."""
+        try:
+            return b"".join(self._blocks(most or self.size()))
+        except OSError as error:
+            raise store_error(f"read {self.where}", error) from error
+
     def _bytes(self, offset: int, most: int, size: int) -> bytes:
         return os.pread(self._fd, min(most, size - offset), offset) if offset < size else b""
 
-    def _sync_to(self, size: int) -> None:
+    def _blocks(self, end: int, start: int = 0) -> Iterator[bytes]:
+        return (self._bytes(at, _BLOCK, end) for at in range(start, end, _BLOCK))
+
+    def _make_safe(self, end: Position) -> None:
         """A writer may have died between its write and its sync. Nobody may act on that until it is safe."""
-        if size > self._synced:
+        if end.offset <= self._synced:
+            return
+        if self._failed:
+            raise self._failed
+        now = os.fstat(self._fd)
+        if self._stamp != (now.st_size, now.st_mtime_ns):
             try:
                 disk.sync(self._fd)
             except OSError as error:
                 if error.errno not in (errno.EINVAL, errno.EROFS):  # a medium that nobody can write
                     self._failed = store_error(f"sync {self.where}", error)
-                    raise
-            self._synced = size
+                    raise self._failed from error
+            self._stamp = (now.st_size, now.st_mtime_ns)
+        self._synced = end.offset
 
     def _read_doubtful_end(self, after: Position) -> Iterator[tuple[bytes, Position]]:
         """Read on from where a block failed its check: a write under way, a torn commit, or damage."""
-        # Read anew: a writer may have set a torn commit aside under the first reading.
-        size = os.fstat(self._fd).st_size
+        # Read anew, and at one go: a writer may have set a torn commit aside under the first reading.
+        size = self.size()
         rest = self._bytes(after.offset, 1 << 30, size)
-        self._synced = 0
-        self._sync_to(size)
         end = max(framing.sound_commits(after, rest), default=after)
         if end is not after:
+            self._make_safe(end)
             yield rest[: end.offset - after.offset], end
             rest = rest[end.offset - after.offset :]
+        self._stamp = None  # what takes the place of `rest` may have its size and its time
         if not rest:
             return
         if not end.commit or not framing.is_torn(end, rest):
-            before = (self._bytes(at, _BLOCK, end.offset) for at in range(0, end.offset, _BLOCK))
-            place = framing.suspect_lines(rest, 1 + sum(block.count(b"\n") for block in before))
+            place = framing.suspect_lines(rest, 1 + sum(block.count(b"\n") for block in self._blocks(end.offset)))
             raise DamagedLog(
                 f"The log {self.where} is damaged at {place} (commit {end.commit + 1}, byte {end.offset}). "
                 "The damage could hide a start, so nothing runs. `fourstate repair` saves every good record."
             )
-        unfinished = not self._locked and (disk.is_locked(self.where) or os.fstat(self._fd).st_size != size)
+        unfinished = not self._locked and (disk.is_locked(self.where) or self.size() != size)
         if not unfinished and self._torn != (end.offset, size):
             self._torn = (end.offset, size)
             self.notices.append(
@@ -154,19 +185,15 @@ class FileLog:
             raise self._failed or store_error(f"write to {self.where}", error) from error
 
     def _append(self, head: Position, lines: bytes) -> Position | None:
-        try:
-            in_place = os.stat(self.where)[1:3] == self._identity
-        except (FileNotFoundError, NotADirectoryError):
-            in_place = False
-        if not in_place:
+        while not self.is_in_place():
             self._find_again(head)
         if self._has_grown(head):
-            size = os.fstat(self._fd).st_size
+            size = self.size()
             if framing.check_block(head, self._bytes(head.offset, 4096, size)) not in (head, None):
                 return None
             if next(self.read(head), None):
                 return None
-            disk.write_file(self._torn_path(head), self._bytes(head.offset, size, size))
+            disk.write_file(self._torn_path(head), self._blocks(size, head.offset))
             os.ftruncate(self._fd, head.offset)
             self._sync()
         data, after = framing.frame(head, lines)
@@ -177,7 +204,7 @@ class FileLog:
             with suppress(OSError):
                 os.ftruncate(self._fd, head.offset)
             raise
-        self._synced = after.offset
+        self._synced, self._wrote = after.offset, True
         return after
 
     def _sync(self) -> None:
@@ -188,47 +215,78 @@ class FileLog:
             self._failed = store_error(f"sync {self.where}", error)
             raise
 
+    def replace(self, commits: Iterable[bytes], keep_as: Path) -> None:
+        """Put a new log in this one's place, whole or not at all, once this one is safe at `keep_as`."""
+        try:
+            disk.write_file(keep_as, self._blocks(self.size()))
+            disk.write_file(Path(self.where), commits)
+        except OSError as error:
+            raise store_error(f"write to {self.folder}", error) from error
+
+    def is_in_place(self) -> bool:
+        try:
+            return os.stat(self.where)[1:3] == self._identity
+        except (FileNotFoundError, NotADirectoryError):
+            return False
+
+    def _follow(self, head: Position) -> None:
+        """A runner does not wait for its next commit to put its log back: it may not live that long."""
+        if self._locked:
+            self._find_again(head)
+        elif self._wrote:
+            with self.turn():
+                self._find_again(head)
+        elif os.path.exists(self.where):
+            self._find_again(head)
+
     def _find_again(self, head: Position) -> None:
         """The log's path no longer leads to our file. Put ours back, or take up one that continues it."""
-        ours, size = self._fd, os.fstat(self._fd).st_size
+        ours = os.fstat(self._fd)
         if not os.path.exists(self.where):
-            if os.fstat(ours).st_nlink:
+            if ours.st_nlink:
                 raise StoreError(
                     f"The log {self.where} was moved while in use, so nothing more starts. "
                     "Resume it from its new place with --store."
                 )
-            self._put_back(size)
-        newest = self._bytes(head.offset, size, size)
-        identity = self._identity
-        self._open()
+            if ours.st_mode & 0o777 == _SUPERSEDED:
+                raise StoreError(
+                    f"The log {self.where} was deleted while in use, and only another runner has all of it, "
+                    "so nothing more starts here. Resume once that runner has put it back."
+                )
+            self._put_back(ours.st_size)
+        other = FileLog(self.folder)
         try:
-            self._lock()
-            self._has_grown(head)
-            if os.pread(self._fd, len(newest), head.offset) != newest:
-                raise StoreError(f"The log {self.where} was replaced by an older copy, so nothing more starts.")
-        except BaseException:
-            os.close(self._fd)
-            self._fd, self._identity = ours, identity
-            raise
-        os.close(ours)
-        self._synced = 0
+            if self._locked:
+                other._lock()
+            if not other._continues(self, head):
+                raise self._displaced(keep=self._wrote and not ours.st_nlink)
+            if self._locked and not ours.st_nlink:
+                os.fchmod(self._fd, _SUPERSEDED)  # tells the others who hold it never to put it back
+            fcntl.flock(self._fd, fcntl.LOCK_UN)  # closing would not do, if user code has forked
+            os.dup2(other._fd, self._fd, inheritable=False)  # the number stays, for a reading that is under way
+        finally:
+            other.close()
+        self._identity, self._read_only, self._synced, self._stamp = other._identity, other._read_only, 0, None
+
+    def _continues(self, old: "FileLog", head: Position) -> bool:
+        """Whether this file holds every commit of `old`, which has been read as far as `head`."""
+        end = max(framing.sound_commits(head, b"".join(old._blocks(old.size(), head.offset))), default=head)
+        last = framing.trailer(end)
+        return os.pread(self._fd, len(last), end.offset - len(last)) == last
+
+    def _displaced(self, keep: bool) -> StoreError:
+        message = f"The log {self.where} was replaced while in use, by one that lacks what this run has read."
+        if not keep:
+            return StoreError(f"{message} Nothing more starts. `fourstate status` shows what the new one holds.")
+        if not (kept := self.folder / DISPLACED_NAME).exists():
+            disk.write_file(kept, self._blocks(self.size()))
+        return StoreError(f"{message} Nothing more starts. {displaced_advice(kept)}")
 
     def _put_back(self, size: int) -> None:
         disk.make_folder(self.folder.parent)
         ignore_in_git(self.folder.parent)
         disk.make_folder(self.folder / "live")
-        draft = self.folder / f".{os.urandom(6).hex()}.draft"
-        copy = disk.create(draft)
-        try:
-            for at in range(0, size, _BLOCK):
-                disk.write_all(copy, self._bytes(at, _BLOCK, size))
-            disk.sync(copy)
-            with suppress(FileExistsError):
-                os.link(draft, self.where)
-        finally:
-            os.close(copy)
-            os.unlink(draft)
-        disk.sync_folder(self.folder)
+        disk.write_file(Path(self.where), self._blocks(size), replace=False)
         self.notices.append(
             f"{self.where} was deleted while in use, and has been put back. Large output that was stored beside "
             "it is gone. To keep the store away from `git clean`, put it elsewhere with --store."
