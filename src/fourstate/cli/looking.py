@@ -1,5 +1,6 @@
 """The commands that only look: status, list, show and output."""
 
+import codecs
 import re
 import shutil
 import sys
@@ -41,14 +42,22 @@ def _print(lines: Iterable[str]) -> None:
     sys.stdout.writelines(f"{line}\n" for line in lines)
 
 
-def _print_json(objects: Iterable[Any], indent: int = -1) -> None:
-    """JSON escapes only some of what a terminal acts on, so on a terminal the rest is escaped too."""
-    encode, write, on_terminal = msgspec.json.Encoder().encode, sys.stdout.buffer.write, sys.stdout.isatty()
-    for one in objects:
-        data = encode(one) if indent < 0 else msgspec.json.format(encode(one), indent=indent)
-        if on_terminal:
-            data = re.sub("[^ -~\n]", _in_json, data.decode()).encode()
-        write(data + b"\n")
+def _print_json(objects: Iterable[Any]) -> None:
+    encode = msgspec.json.Encoder().encode
+    write_encoded(encode(one) + b"\n" for one in objects)
+
+
+def write_encoded(chunks: Iterable[bytes]) -> None:
+    """Print JSON, CSV or HTML. JSON leaves some controls as they are, so for a terminal they get its escapes."""
+    if sys.stdout.isatty():
+        chunks = (re.sub("[^ -~\r\n]", _in_json, text).encode() for text in codecs.iterdecode(chunks, "utf-8"))
+    sys.stdout.buffer.writelines(chunks)
+
+
+def say_which_log(snapshot: Snapshot) -> None:
+    if counts(snapshot.ledger)[NO_TRACE]:
+        sys.stdout.flush()
+        say(f'"no trace" means in {snapshot.journal.log.where}; it says nothing of other processes.')
 
 
 def _in_json(found: re.Match[str]) -> str:
@@ -144,9 +153,8 @@ def list_command(place: Place, states: set[str], as_json: bool) -> int:
             _print_json(listing.row(ledger, story) for story in stories(snapshot, ids, events=False))
         else:
             _print(listing.line(ledger, id, task) for id, task in chosen)
-            if (not states or NO_TRACE in states) and counts(ledger)[NO_TRACE]:
-                sys.stdout.flush()
-                say(f'"no trace" means in {snapshot.journal.log.where}; it says nothing of other processes.')
+            if not states or NO_TRACE in states:
+                say_which_log(snapshot)
     return 0
 
 
@@ -167,7 +175,7 @@ def show_command(place: Place, id: str, as_json: bool) -> int:
         find(snapshot.ledger, id)
         story = evidence.story_of(snapshot, id)
         if as_json:
-            _print_json([evidence.facts(snapshot, story)], indent=2)
+            _print_json([evidence.facts(snapshot, story)])
         else:
             _print(evidence.show_lines(snapshot, story, place.hints(snapshot.journal.log.name)))
     return 0

@@ -18,7 +18,7 @@ from fourstate.core.records import (
     Step,
     TaskRecord,
 )
-from fourstate.core.states import BETWEEN_STEPS, INTERRUPTED, SUCCEEDED
+from fourstate.core.states import BETWEEN_STEPS, INTERRUPTED, PRESUMED, SUCCEEDED
 from fourstate.engine.journal import Journal
 
 _RENAME = b'{"type":"rename"'
@@ -85,6 +85,11 @@ class Attempt:
         self.settled: Decision | None = None  # the decision that it succeeded
 
     @property
+    def ended(self) -> float | None:
+        """When it ended, if anybody saw that. A presumed result's time is only when it was found."""
+        return self.result.at if self.result and self.result.cause not in PRESUMED else None
+
+    @property
     def finished(self) -> bool:
         """Whether its output is whole: it ended by itself, or was found to have succeeded."""
         result = self.result
@@ -112,6 +117,13 @@ def attempts(story: Iterable[Event]) -> list[Attempt]:
 
 def latest(found: list[Attempt], step: int = 1) -> Attempt | None:
     return next((attempt for attempt in reversed(found) if attempt.start.step == step), None)
+
+
+def times(found: list[Attempt]) -> tuple[float | None, float | None]:
+    """When the latest attempt began its first step, and ended its last."""
+    if not found:
+        return None, None
+    return next(one.start.at for one in found if one.start.attempt == found[-1].start.attempt), found[-1].ended
 
 
 def stored_output(journal: Journal, ids: Collection[str]) -> dict[str, Output]:

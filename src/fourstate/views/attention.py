@@ -111,10 +111,14 @@ class Situation:
             commands.append(hints.command("stop", ids=self.orphans[:1]))
         if busy:
             commands.append(hints.command("status", "--watch"))
-        if not self.runners and has_command(ledger) and self.goes_on:
-            paused = ledger.pause is not None and ledger.pause.until > time.time()
-            commands.append(hints.command("resume", *["--wait"] * paused))
-        return commands
+        return commands + self.onward(hints)
+
+    def onward(self, hints: Hints) -> list[str]:
+        """The command that runs the rest, if there is one."""
+        if self.runners or not has_command(self.ledger) or not self.goes_on:
+            return []
+        paused = self.ledger.pause is not None and self.ledger.pause.until > time.time()
+        return [hints.command("resume", *["--wait"] * paused)]
 
     def advice(self) -> list[str]:
         """How to go on, for a batch that `resume` cannot run."""

@@ -1,16 +1,17 @@
 """All that is known of one task: as data, and as text made from that data."""
 
-import json
 from collections.abc import Iterator
 from typing import Any
 
+import msgspec
+
 from fourstate.core.records import Decision, Hold, Joined, Note, Output, Result, Start, Step
-from fourstate.core.states import FAILED, INTERRUPTED, NO_TRACE, PERSON, PRESUMED, RUNNING
+from fourstate.core.states import BETWEEN_STEPS, FAILED, INTERRUPTED, NO_TRACE, PERSON, PRESUMED, RUNNING
 from fourstate.engine import history, payloads
 from fourstate.engine.snapshot import Snapshot
 from fourstate.engine.stories import Story, stories
 from fourstate.views import attention, listing, stored
-from fourstate.views.words import Hints, one_line, plain, some, span, timestamp, when
+from fourstate.views.words import Hints, cell_text, one_line, plain, some, span, timestamp, when
 
 _TEXT_BYTES, _JSON_BYTES = 4000, 1_000_000
 _MOST_LINES = 30
@@ -35,10 +36,10 @@ def facts(snapshot: Snapshot, story: Story) -> dict[str, Any]:
         return stored.tail(log, output, _JSON_BYTES)
 
     def parsed(output: Output) -> Any:
-        return json.loads(payloads.read(log, output)) if output else None
+        return msgspec.Raw(payloads.read(log, output)) if output else None
 
     def about(event: history.Event) -> dict[str, Any]:
-        found = {"type": type(event).__name__.lower(), "at": timestamp(event.at)}
+        found: dict[str, Any] = {"type": type(event).__name__.lower(), "at": timestamp(event.at)}
         found |= {name: getattr(event, name) for name in _FIELDS if hasattr(event, name)}
         if isinstance(event, Start):
             found["runner"] = names.get(event.runner, event.runner)
@@ -123,10 +124,6 @@ def input_text(input: Any) -> str:
     return cell_text(input)
 
 
-def cell_text(cell: Any) -> str:
-    return cell if isinstance(cell, str) else json.dumps(cell, ensure_ascii=False)
-
-
 def commands_for(snapshot: Snapshot, story: Story, hints: Hints) -> dict[str, str]:
     """What a person can do about the task, by when to do it."""
     task, ids = story.task, [story.id]
@@ -156,7 +153,7 @@ def history_lines(snapshot: Snapshot, story: Story, names: dict[str, str], most:
         took = result.at - began.get((result.attempt, result.step), result.at)
         if result.cause in PRESUMED:
             words = f"found interrupted: {result.cause}"
-        elif result.cause == "between steps":
+        elif result.cause == BETWEEN_STEPS:
             words = f"step {result.step} succeeded after {_length(took)}"
         else:
             words = f"{result.state} after {_length(took)}" + f": {result.cause}" * bool(result.cause)

@@ -46,7 +46,7 @@ def status_lines(
             first, *rest = _about(ledger, state, count, found, width - margin) or [""]
             lines.append(f"{state:<13}{count:>{digits},}  {first}".rstrip())
             lines += [" " * margin + line for line in rest]
-    for sentence in (*remarks(situation, where), *notes):
+    for sentence in (*remarks(situation), *notes, *(logs_read(ledger, where) if totals[NO_TRACE] else ())):
         lines += textwrap.wrap(sentence, width, subsequent_indent="  ", break_long_words=False, break_on_hyphens=False)
     if halted := situation.halted_on:
         lines += ["Once that is mended:", "  " + attention.retry_command(ledger, hints, halted)]
@@ -107,7 +107,7 @@ def why(ledger: Ledger, group: Group) -> str:
     return "; ".join(filter(None, parts))
 
 
-def remarks(situation: Situation, where: str) -> Iterator[str]:
+def remarks(situation: Situation) -> Iterator[str]:
     """Sentences about the batch as a whole."""
     ledger, left, found, untraced = situation.ledger, situation.left, situation.groups, situation.counts[NO_TRACE]
     if ledger.listed is None:
@@ -133,14 +133,17 @@ def remarks(situation: Situation, where: str) -> Iterator[str]:
         )
     if ids := _removed(ledger):
         yield f"No longer on the list, but shown until settled: {some(ids[:_MOST_IDS], len(ids), 60)}."
-    if untraced:
-        yield f"Log read: {one_line(where)}"
-        options = ledger.plan.options if ledger.plan else {}
-        checks = [f"reads {one_line(other)}" for other in options.get("also", ())]
-        if "unclaimed" in options:
-            checks.append(f"asks `{one_line(options['unclaimed'], 80)}`")
-        if checks:
-            yield f"Before a task's first start, a run also {' and '.join(checks)}."
+
+
+def logs_read(ledger: Ledger, where: str) -> Iterator[str]:
+    """What "no trace" speaks for."""
+    yield f"Log read: {one_line(where)}"
+    options = ledger.plan.options if ledger.plan else {}
+    checks = [f"reads {one_line(other)}" for other in options.get("also", ())]
+    if "unclaimed" in options:
+        checks.append(f"asks `{one_line(options['unclaimed'], 80)}`")
+    if checks:
+        yield f"Before a task's first start, a run also {' and '.join(checks)}."
 
 
 def conflicts(ledger: Ledger) -> list[str]:

@@ -58,3 +58,24 @@ def tail(log: Log, stored: Output, most: int) -> str:
         return f"[{error}]"
     size = payloads.size(stored)
     return f"[the last {most:,} of {size:,} bytes]\n{text}" if size > most else text
+
+
+def clip(text: str, most: int) -> str:
+    return text if len(text) <= most else text[: most - 1] + "…"
+
+
+def first(chunks: Iterable[bytes], most: int) -> str:
+    """The first `most` characters, ending in an ellipsis if there are more."""
+    text = ""
+    for piece in as_text(chunks):
+        text += piece
+        if len(text) > most:
+            break
+    return clip(text, most)
+
+
+def head(log: Log, stored: Output, most: int) -> str:
+    try:
+        return clip(stored, most) if isinstance(stored, str) else first(payloads.chunks(log, stored), most)
+    except StoreError as error:
+        return f"[{error}]"

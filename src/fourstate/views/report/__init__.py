@@ -1,0 +1,5 @@
+"""The report: one HTML file that makes no requests."""
+
+from fourstate.views.report.assembly import page
+
+__all__ = ["page"]

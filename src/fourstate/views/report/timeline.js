@@ -1,0 +1,187 @@
+// The timeline: a band for each run, a lane for each slot, and a bar for each attempt.
+
+const AXIS = 22, TITLE = 20, EDGE = 6, LANE = 18, TALLEST_BAND = 144, TALLEST_CHART = 7000;
+const canvas = find("canvas"), pointed = find("#pointed"), pen = canvas.getContext("2d");
+
+// Nobody saw a cut-off attempt end, so its bar reaches its runner's last record.
+const endOf = (bar) => (bar[LENGTH] < 0 ? facts.runners[bar[RUNNER]].last : bar[START] + bar[LENGTH]);
+
+class Timeline {
+  constructor(bars, owners) {
+    Object.assign(this, { bars, owners, selection: null });
+    const until = facts.marks.reduce((latest, mark) => Math.max(latest, mark.at, mark.until), -Infinity);
+    this.scale = new Scale(new Float64Array(bars.map((bar) => bar[START])), new Float64Array(bars.map(endOf)), until);
+    this.lefts = bars.map((bar) => this.scale.place(bar[START]));
+    this.rights = bars.map((bar) => this.scale.place(endOf(bar)));
+    this.layOut();
+    this.show(0, this.scale.length);
+  }
+
+  layOut() {
+    const bands = Object.values(facts.runners), room = (TALLEST_CHART - AXIS) / bands.length;
+    for (const band of bands) band.slots = 1;
+    for (const bar of this.bars) {
+      const band = facts.runners[bar[RUNNER]];
+      band.slots = Math.max(band.slots, bar[SLOT] + 1);
+    }
+    this.titled = room >= TITLE + LANE;
+    this.height = AXIS;
+    for (const band of bands) {
+      band.top = this.height + TITLE * this.titled;
+      band.height = Math.min(band.slots * LANE, TALLEST_BAND, room - TITLE * this.titled);
+      band.lane = band.height / band.slots;
+      this.height = band.top + band.height;
+    }
+    this.height += EDGE;
+    canvas.style.height = `${this.height}px`;
+  }
+
+  show(left, span) {
+    this.span = Math.min(Math.max(span, 5), this.scale.length);
+    this.left = Math.max(0, Math.min(left, this.scale.length - this.span));
+    this.draw();
+  }
+
+  x = (place) => EDGE + ((place - this.left) / this.span) * (this.width - 2 * EDGE);
+  placeAt = (x) => this.left + ((x - EDGE) / (this.width - 2 * EDGE)) * this.span;
+
+  draw() {
+    const style = getComputedStyle(document.body), ratio = Math.min(devicePixelRatio, 2);
+    this.colour = (name) => style.getPropertyValue(`--${name}`);
+    this.width = canvas.clientWidth;
+    canvas.width = this.width * ratio;
+    canvas.height = this.height * ratio;
+    pen.scale(ratio, ratio);
+    pen.font = "12px system-ui, sans-serif";
+    this.drawAxis();
+    for (const state of ["succeeded", "running", "interrupted", "failed"]) this.drawBars(state);
+    for (const band of this.titled ? Object.values(facts.runners) : []) {
+      this.write(`${band.name}   ${band.where}`, 0, band.top - 5, "soft", "left");
+    }
+    this.drawCutoffs();
+    if (this.selection) this.shade(...this.selection, "running");
+  }
+
+  write(text, x, y, colour, align = "center") {
+    Object.assign(pen, { fillStyle: this.colour(colour), textAlign: align });
+    pen.fillText(text, x, y);
+  }
+
+  shade(left, right, colour) {
+    Object.assign(pen, { fillStyle: this.colour(colour), globalAlpha: 0.14 });
+    pen.fillRect(Math.min(left, right), AXIS, Math.max(Math.abs(right - left), 2), this.height);
+    pen.globalAlpha = 1;
+  }
+
+  drawAxis() {
+    const taken = [];
+    const label = (text, x, colour) => {
+      const half = pen.measureText(text).width / 2 + 4, middle = Math.max(half - 4, Math.min(x, this.width - half + 4));
+      if (x < 0 || x > this.width || taken.some(([from, to]) => middle + half > from && middle - half < to)) return;
+      taken.push([middle - half, middle + half]);
+      this.write(text, middle, 13, colour);
+    };
+    for (const mark of facts.marks.filter(({ kind }) => kind === "pause")) {
+      const [left, right] = [mark.at, mark.until].map((time) => this.x(this.scale.place(time)));
+      this.shade(left, right, "pause");
+      if (right - left > 50) this.write("paused", (left + right) / 2, AXIS + 15, "pause");
+    }
+    for (const { from, to, place, size } of this.scale.pieces.filter(({ idle }) => idle)) {
+      label(`⋯ ${duration(to - from)} ⋯`, this.x(place + size / 2), "ink");
+    }
+    for (const [place, text] of this.scale.ticks(this.left, this.left + this.span, (this.span * 90) / this.width)) {
+      label(text, this.x(place), "soft");
+      pen.fillStyle = this.colour("line");
+      pen.fillRect(Math.round(this.x(place)), AXIS - 3, 1, this.height);
+    }
+  }
+
+  // Successes are slimmer than the rest, and a pixel is painted once however many attempts fall in it.
+  drawBars(state) {
+    const ending = STATES.indexOf(state), painted = new Map(), calm = state === "succeeded";
+    const colour = (pen.fillStyle = this.colour(state));
+    this.bars.forEach((bar, at) => {
+      if (bar[ENDING] !== ending || this.rights[at] < this.left || this.lefts[at] > this.left + this.span) return;
+      const band = facts.runners[bar[RUNNER]], inset = band.lane < 6 ? 0 : band.lane * (calm ? 0.22 : 0.06);
+      const left = Math.max(Math.round(this.x(this.lefts[at])), 0), top = band.top + bar[SLOT] * band.lane + inset;
+      const right = Math.min(Math.round(this.x(this.rights[at])), this.width);
+      const width = Math.max(right - left - (right - left > 3), calm ? 1 : 3), height = Math.max(band.lane - 2 * inset, 1);
+      const pixel = Math.round(top) * this.width + left;
+      if (painted.get(pixel) >= width) return;
+      painted.set(pixel, width);
+      pen.fillRect(left, top, width, height);
+      if (calm || width < 12 || height < 12) return;
+      this.write(facts.signs[state], left + width / 2, top + height / 2 + 4, "panel");
+      pen.fillStyle = colour;
+    });
+  }
+
+  drawCutoffs() {
+    for (const mark of facts.marks.filter(({ kind }) => kind === "cutoff")) {
+      const band = facts.runners[mark.runner], x = Math.round(this.x(this.scale.place(mark.at))) + 2;
+      pen.fillStyle = this.colour("ink");
+      pen.fillRect(x - 1, band.top - 2, 2, band.height + 4);
+      pen.fill(new Path2D(`M${x - 4} ${band.top - 7}h8l-4 7z`));
+    }
+  }
+
+  // The bar nearest to a point, within a fingertip of it, or -1.
+  nearest(x, y) {
+    let best = -1, least = 8;
+    this.bars.forEach((bar, at) => {
+      const band = facts.runners[bar[RUNNER]], top = band.top + bar[SLOT] * band.lane;
+      if (y < top || y > top + Math.max(band.lane, 1)) return;
+      const away = Math.max(this.x(this.lefts[at]) - x, x - this.x(this.rights[at]), 0) - (bar[ENDING] ? 2 : 0);
+      if (away < least) [best, least] = [at, away];
+    });
+    return best;
+  }
+
+  press(key) {
+    const [shift, zoom] =
+      { "+": [0, 0.5], "=": [0, 0.5], "-": [0, 2], 0: [0, 1e12], ArrowLeft: [-0.3, 1], ArrowRight: [0.3, 1] }[key] ?? [];
+    if (zoom) this.show(this.left + this.span * (shift + (1 - zoom) / 2), this.span * zoom);
+    return Boolean(zoom);
+  }
+
+  listen() {
+    const hint = pointed.textContent;
+    canvas.onpointerdown = ({ offsetX, pointerId }) => {
+      canvas.setPointerCapture(pointerId);
+      this.selection = [offsetX, offsetX];
+    };
+    canvas.onpointermove = ({ offsetX, offsetY }) => {
+      if (this.selection) {
+        this.selection[1] = offsetX;
+        return this.draw();
+      }
+      const at = this.nearest(offsetX, offsetY);
+      pointed.textContent = at < 0 ? hint : `${rows[this.owners[at]][ID].slice(0, 40)} · ${describe(this.bars[at])}`;
+    };
+    canvas.onpointerup = ({ offsetX, offsetY }) => {
+      const [from, to] = [this.selection?.[0] ?? offsetX, offsetX].sort((a, b) => a - b);
+      this.selection = null;
+      if (to - from > 6) return this.show(this.placeAt(from), this.placeAt(to) - this.placeAt(from));
+      this.draw();
+      const at = this.nearest(offsetX, offsetY);
+      if (at >= 0) reveal(this.owners[at]);
+    };
+    canvas.onpointercancel = () => {
+      this.selection = null;
+      this.draw();
+    };
+    canvas.onkeydown = (event) => {
+      if (!event.ctrlKey && !event.metaKey && !event.altKey && this.press(event.key)) event.preventDefault();
+    };
+    for (const button of findAll("[data-key]")) button.onclick = () => this.press(button.dataset.key);
+    new ResizeObserver(() => canvas.clientWidth !== this.width && this.draw()).observe(canvas);
+    matchMedia("(prefers-color-scheme: dark)").onchange = () => this.draw();
+  }
+}
+
+{
+  const bars = [], owners = [];
+  rows.forEach((row, index) => row[BARS].forEach((bar) => bars.push(bar) && owners.push(index)));
+  if (bars.length) new Timeline(bars, owners).listen();
+  else find("#timeline").hidden = true;
+}

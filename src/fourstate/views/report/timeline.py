@@ -1,0 +1,121 @@
+"""Who ran what and when: runners, their attempts, and the cutoffs and pauses between them."""
+
+import time
+from typing import Any, NamedTuple
+
+from fourstate.core import scheduler
+from fourstate.core.records import Joined, Left, Pause, Unpause
+from fourstate.core.states import BETWEEN_STEPS, LOST_CONTACT, RUNNING, SIGNAL, STATES, SUCCEEDED
+from fourstate.engine.history import Attempt
+from fourstate.engine.recovery import DIED, REBOOTED
+from fourstate.engine.snapshot import Snapshot
+from fourstate.views.notices import _LIMITS as LIMITS
+from fourstate.views.words import one_line, span
+
+_CUTOFFS = {
+    DIED: "died",
+    REBOOTED: "went down with its host",
+    LOST_CONTACT: "lost contact",
+    SIGNAL: "was stopped by a signal",
+    scheduler.HALT: "halted",
+}
+_UNSEEN = (DIED, REBOOTED, LOST_CONTACT)  # nobody saw when, so the mark is at the runner's last record
+_STATE_NUMBERS = {state: number for number, state in enumerate(STATES)}
+UNKNOWN_LENGTH = -1
+
+
+class Mark(NamedTuple):
+    at: float
+    kind: str
+    text: str
+    until: float = 0.0
+    runner: int = 0
+
+
+class Timeline:
+    """Give it every attempt, then ask for `marks` and `data`. Times go out as milliseconds since `origin`."""
+
+    def __init__(self, snapshot: Snapshot) -> None:
+        self.now = time.time()
+        self._joined: dict[str, Joined] = {}
+        self._numbers: dict[str, int] = {}
+        self._left: dict[str, Left] = {}
+        self._last_seen: dict[str, float] = {}
+        self._pauses: list[Mark] = []
+        kinds = (b'{"type":"%s"' % kind for kind in (b"runner", b"left", b"pause", b"unpause"))
+        for record in snapshot.journal.scan(*kinds):
+            if isinstance(record, Joined):
+                self._joined[record.runner] = record
+                self._numbers.setdefault(record.runner, len(self._numbers))
+            elif isinstance(record, Left) and not record.finishing:
+                self._left[record.runner] = record
+            elif isinstance(record, Pause | Unpause):
+                self._note_pause(record)
+        gone = {start.runner for start in snapshot.survey.orphans} | {one.runner for one in snapshot.survey.dead}
+        for runner in snapshot.ledger.runners.keys() - {one.runner for one in snapshot.survey.alive}:
+            self._left[runner] = Left(runner, self.now, DIED if runner in gone else LOST_CONTACT)
+        self.origin = int(min((joined.at for joined in self._joined.values()), default=self.now))
+
+    def _note_pause(self, record: Pause | Unpause) -> None:
+        if self._pauses:
+            self._pauses[-1] = self._pauses[-1]._replace(until=min(self._pauses[-1].until, record.at))
+        if isinstance(record, Pause):
+            text = f'{LIMITS[record.kind]}: "{one_line(record.message, 160)}"'
+            self._pauses.append(Mark(record.at, "pause", text, record.until))
+
+    def bar(self, attempt: Attempt) -> list[int]:
+        """Runner, slot, start, length, state, attempt and step."""
+        start, result = attempt.start, attempt.result
+        state = RUNNING if result is None else SUCCEEDED if result.cause == BETWEEN_STEPS else result.state
+        ended = attempt.ended
+        self._last_seen[start.runner] = max(self._last_seen.get(start.runner, 0.0), ended or start.at)
+        ended = self.now if result is None else ended
+        length = UNKNOWN_LENGTH if ended is None else max(round((ended - start.at) * 1000), 0)
+        runner = self._numbers.setdefault(start.runner, len(self._numbers))
+        return [runner, start.slot, self._offset(start.at), length, _STATE_NUMBERS[state], start.attempt, start.step]
+
+    def _offset(self, at: float) -> int:
+        return round((at - self.origin) * 1000)
+
+    def _names(self) -> dict[str, str]:
+        """Runners that started something are numbered in the order that they came."""
+        worked = (runner for runner in self._numbers if runner in self._last_seen)
+        return {runner: f"Run {number}" for number, runner in enumerate(worked, 1)}
+
+    def marks(self) -> list[Mark]:
+        marks = [mark._replace(text=f"Paused for {span(mark.until - mark.at)} by {mark.text}") for mark in self._pauses]
+        for runner, name in self._names().items():
+            if (left := self._left.get(runner)) and left.reason in _CUTOFFS:
+                unseen = left.reason in _UNSEEN
+                text = f"{name} {_CUTOFFS[left.reason]}" + " at some time after this, its last record" * unseen
+                text += f": {one_line(left.detail, 160)}" * bool(left.detail)
+                at = self._last_seen[runner] if unseen else left.at
+                marks.append(Mark(at, "cutoff", text, runner=self._numbers[runner]))
+        return sorted(marks)
+
+    def data(self) -> dict[str, Any]:
+        return {
+            "origin": self.origin * 1000,
+            "zones": self._zones(),
+            "runners": {
+                self._numbers[runner]: {
+                    "name": name,
+                    "where": one_line(f"pid {one.pid} on {one.host}") if (one := self._joined.get(runner)) else "",
+                    "last": self._offset(self._last_seen[runner]),
+                }
+                for runner, name in self._names().items()
+            },
+            "marks": [
+                {**mark._asdict(), "at": self._offset(mark.at), "until": self._offset(min(mark.until, self.now))}
+                for mark in self.marks()
+            ],
+        }
+
+    def _zones(self) -> list[tuple[int, int]]:
+        """This host's UTC offset and each change in it, so that the page's clock is the one in its text."""
+        zones: list[tuple[int, int]] = []
+        for at in range(self.origin // 1800 * 1800, int(max(self.now, self.origin)) + 1, 1800):
+            offset = time.localtime(at).tm_gmtoff * 1000
+            if not zones or zones[-1][1] != offset:
+                zones.append((self._offset(at), offset))
+        return zones
