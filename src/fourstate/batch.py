@@ -1,0 +1,143 @@
+"""The Python API."""
+
+import os
+from collections import deque
+from collections.abc import AsyncGenerator, Awaitable, Callable, Generator, Iterable, Mapping
+from typing import Any, Literal, TypeVar, Unpack
+
+from fourstate.core.decisions import Ruling
+from fourstate.core.records import ABSENT
+from fourstate.core.scheduler import Stop
+from fourstate.core.states import SUCCEEDED
+from fourstate.engine import interventions
+from fourstate.engine.host import user_name
+from fourstate.engine.snapshot import Snapshot
+from fourstate.errors import UsageError
+from fourstate.library import functions, inline, own_loop, threads, values
+from fourstate.library.items import as_id
+from fourstate.library.keywords import Keywords
+from fourstate.library.own_loop import Task
+from fourstate.library.place import Place
+from fourstate.library.report import Finished, Report
+from fourstate.library.run import Run
+
+Item = TypeVar("Item")
+Value = TypeVar("Value")
+Items = Mapping[Any, Item] | Iterable[Item]
+Ids = str | int | Iterable[str | int]
+_NONE_GIVEN: Any = object()
+
+
+class Batch:
+    """A named list of tasks, and the log of what became of each. Running it again is a safe resume."""
+
+    def __init__(self, name: str, store: str | os.PathLike[str] | None = None) -> None:
+        """`store` is a folder or a URL: by default `FOURSTATE_STORE`, or else `.fourstate`."""
+        self.name = name
+        self._place = Place.of(name, store)
+
+    def __repr__(self) -> str:
+        return f"fourstate.Batch({self.name!r})"
+
+    def map(self, fn: Callable[[Item], Value], items: Items[Item], **options: Unpack[Keywords[Item]]) -> Report[Value]:
+        """Call `fn` on each item that may run: in this thread, in `jobs` threads, or through `executor`."""
+        return _to_the_end(self._run(fn, items, options))
+
+    async def amap(
+        self, fn: Callable[[Item], Awaitable[Value]], items: Items[Item], **options: Unpack[Keywords[Item]]
+    ) -> Report[Value]:
+        """`map` for an async function, with `jobs` calls at a time on this event loop."""
+        from fourstate.library import coroutines
+
+        run = self._run(fn, items, options, is_async=True)
+        await anext(coroutines.results(run), None)
+        return run.report
+
+    def imap(
+        self, fn: Callable[[Item], Value], items: Items[Item], **options: Unpack[Keywords[Item]]
+    ) -> Generator[Finished[Item, Value], None, None]:
+        """`map`, yielding this run's results as they finish. Leaving the loop lets the calls in flight finish."""
+        run = self._run(fn, items, options)
+        run.finished = deque()
+        return inline.results(run) if _is_inline(run) else threads.results(run)
+
+    def aimap(
+        self, fn: Callable[[Item], Awaitable[Value]], items: Items[Item], **options: Unpack[Keywords[Item]]
+    ) -> AsyncGenerator[Finished[Item, Value], None]:
+        """`imap` for an async function. To leave its loop early, wrap it in `contextlib.aclosing`."""
+        from fourstate.library import coroutines
+
+        run = self._run(fn, items, options, is_async=True)
+        run.finished = deque()
+        return coroutines.results(run)
+
+    def tasks(self, items: Items[Item], **options: Unpack[Keywords[Item]]) -> Generator[Task[Item], None, None]:
+        """Yield each task that may run, for your own loop. Do its work under `with task:`."""
+        run = Run(self._place, None, items, options, is_async=False)
+        if not _is_inline(run):
+            raise UsageError("tasks() gives one task at a time, so it takes no jobs= or executor=. Use map().")
+        return own_loop.tasks(run)
+
+    def retry(
+        self,
+        fn: Callable[[Item], Value],
+        items: Items[Item],
+        ids: Ids | None = None,
+        **options: Unpack[Keywords[Item]],
+    ) -> Report[Value]:
+        """`map`, for the failed tasks (or those of them in `ids`) and no others."""
+        run = self._run(fn, items, {**options, "retry_failed": True})
+        run.retrying = True if ids is None else _ids(ids)
+        return _to_the_end(run)
+
+    def status(self, *, type: Any = None) -> Report[Any]:
+        """The batch as it stands. Nothing runs and nothing is written."""
+        with self._place.existing() as (journal, hints):
+            snapshot = Snapshot(journal)
+            left = None if snapshot.ledger.runners else snapshot.ledger.last_left
+            stop = Stop(left.reason, left.detail, left.tasks) if left else None
+            return Report(self._place, journal, hints, snapshot.survey, stop, type)
+
+    def resolve(
+        self,
+        ids: Ids,
+        verdict: Literal["succeeded", "failed", "rerun"],
+        *,
+        note: str = "",
+        value: object = _NONE_GIVEN,
+    ) -> None:
+        """Record your decision about a task, or about several. Nothing starts."""
+        if verdict not in ("succeeded", "failed", "rerun"):
+            raise UsageError(f'The verdict cannot be {verdict!r}: choose "succeeded", "failed" or "rerun".')
+        if value is not _NONE_GIVEN and verdict != SUCCEEDED:
+            raise UsageError('Only the verdict "succeeded" takes a value.')
+        try:
+            encoded = ABSENT if value is _NONE_GIVEN else values.encode(value)
+        except (TypeError, ValueError) as why:
+            raise UsageError(f"This value cannot be stored as JSON ({why}). Nothing was decided.") from None
+        chosen = _ids(ids)
+        with self._place.existing() as (journal, _):
+            ruling = Ruling(verdict, user_name(), str(note), "", *values.place(journal.log, encoded))
+            interventions.resolve(journal, lambda _: chosen, ruling)
+
+    def _run(self, fn: Any, items: Any, options: Mapping[str, Any], *, is_async: bool = False) -> Run:
+        functions.check(fn, "The function", may_be_async=is_async)
+        if is_async and options.get("executor"):
+            raise UsageError("Coroutines run on the event loop, so executor= has no use here. Use map().")
+        return Run(self._place, fn, items, options, is_async=is_async)
+
+
+def _is_inline(run: Run) -> bool:
+    return run.jobs == 1 and "executor" not in run.keywords
+
+
+def _to_the_end(run: Run) -> Report[Any]:
+    if _is_inline(run):
+        inline.run_all(run)
+    else:
+        next(threads.results(run), None)
+    return run.report
+
+
+def _ids(ids: Ids) -> list[str]:
+    return [as_id(id) for id in ([ids] if isinstance(ids, str | int) else ids)]

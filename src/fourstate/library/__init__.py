@@ -1,0 +1,1 @@
+"""What `Batch` is made of: drivers around the engine's runner, and Python's items and values as records."""

@@ -1,0 +1,160 @@
+"""Tasks as coroutines on the caller's event loop. The log is read and written elsewhere."""
+
+import asyncio
+from collections.abc import AsyncGenerator, Callable
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from contextvars import copy_context
+from inspect import isawaitable
+from queue import SimpleQueue
+from types import CoroutineType
+from typing import Any, TypeVar
+
+from fourstate.core.records import Start
+from fourstate.core.scheduler import Check
+from fourstate.core.states import SIGNAL, TIMEOUT
+from fourstate.engine.runner import End, Job
+from fourstate.library import endings, functions
+from fourstate.library.attempt import Attempt, running
+from fourstate.library.endings import Cut
+from fourstate.library.interrupts import CtrlC
+from fourstate.library.pump import Inbox, Pump
+from fourstate.library.report import Finished
+from fourstate.library.run import Run
+from fourstate.library.threads import LEFT_LOOP
+
+Value = TypeVar("Value")
+
+
+async def in_thread(work: Callable[[], Value]) -> Value:
+    """Do `work` in a thread that ends with it. Cancelling waits for it, since the work goes on regardless."""
+    with ThreadPoolExecutor(1, "fourstate") as thread:
+        future = asyncio.wrap_future(thread.submit(copy_context().run, work))
+        try:
+            return await asyncio.shield(future)
+        finally:
+            while not future.done():
+                with suppress(asyncio.CancelledError):
+                    await asyncio.wait([future])
+
+
+class Coroutines:
+    def __init__(self, run: Run, inbox: Inbox) -> None:
+        self._run, self._give = run, inbox.put
+        self._loop = asyncio.get_running_loop()
+        self._flying: dict[int, tuple[Start | Check, asyncio.Task[None]]] = {}
+        self._cuts: dict[int, str] = {}
+        self._cancelled = False
+
+    def begin(self, jobs: list[Job]) -> None:
+        self._loop.call_soon_threadsafe(self._begin, jobs)
+
+    def close(self) -> None:
+        pass
+
+    def cancel_all(self) -> None:
+        self._cancelled = True
+        for job, _ in list(self._flying.values()):
+            self._cancel(job, SIGNAL)
+
+    def _begin(self, jobs: list[Job]) -> None:
+        create, flying = self._loop.create_task, self._flying
+        for job in jobs:
+            if isinstance(job, End):
+                self._cancel(job.start, job.cause)
+            elif self._cancelled:
+                self._never_began(job)
+            else:
+                task = create(self._call(job) if isinstance(job, Start) else self._ask(job))
+                if not task.done():  # an eager task factory has run it already
+                    flying[job.slot] = (job, task)
+
+    def _cancel(self, job: Start | Check, cause: str) -> None:
+        flight = self._flying.get(job.slot)
+        if flight and flight[0] is job:
+
+            def if_unreported(_: object) -> None:  # cancelled before its first line
+                if self._flying.get(job.slot) is flight:
+                    del self._flying[job.slot], self._cuts[job.slot]
+                    self._never_began(job)
+
+            self._cuts.setdefault(job.slot, cause)
+            flight[1].add_done_callback(if_unreported)
+            flight[1].cancel()
+
+    def _never_began(self, job: Start | Check) -> None:
+        self._give((job, endings.never_began() if isinstance(job, Start) else None))
+
+    async def _call(self, start: Start) -> None:
+        run = self._run
+        running.set(Attempt(run, start))
+        failure: BaseException | None = None
+        try:
+            value = run.function(run.items[start.id])
+            if type(value) is CoroutineType or isawaitable(value):
+                value = await value
+        except BaseException as error:
+            failure = error
+        # What a cancelled call returns or raises is no result: it may be its way of giving up.
+        if self._cuts and (cause := self._cuts.pop(start.slot, None)):
+            cut = Cut(cause, f"timed out after {run.timeout:g}s" if cause == TIMEOUT else "cancelled")
+            cut.__cause__, failure = failure, cut
+        if run.forked:
+            endings.end_child(failure)
+        self._flying.pop(start.slot, None)
+        self._give((start, run.endings.returned(value) if failure is None else run.raised(failure)))
+
+    async def _ask(self, check: Check) -> None:
+        run = self._run
+        inspect, item = run.inspect, run.items[check.id]
+        assert inspect
+        running.set(Attempt(run, check))
+        try:
+            answer = inspect(item) if functions.is_async(inspect) else await in_thread(lambda: inspect(item))
+            ruling = run.endings.ruling(await answer if isawaitable(answer) else answer)
+        except BaseException as error:
+            run.raised(error)
+            ruling = endings.failed_inspection(error)
+        self._flying.pop(check.slot, None)
+        self._give((check, None if self._cuts.pop(check.slot, None) else ruling))
+
+
+async def results(run: Run) -> AsyncGenerator[Finished[Any, Any], None]:
+    """Run the batch, yielding whatever `run.finished` collects."""
+    loop, news = asyncio.get_running_loop(), asyncio.Event()
+
+    def notify() -> None:
+        with suppress(RuntimeError):  # the loop is closed
+            loop.call_soon_threadsafe(news.set)
+
+    inbox: Inbox = SimpleQueue()
+    crew = Coroutines(run, inbox)
+    pump = Pump(run, inbox, crew, notify)
+    ctrl_c, finished = CtrlC(run, pump.wake), run.finished
+    try:
+        while not pump.over or finished:
+            if finished:
+                result = finished.popleft()
+                pump.wake()
+                yield result
+            else:
+                with ctrl_c:
+                    while not pump.over and not finished:
+                        await news.wait()
+                        news.clear()
+    except BaseException as error:
+        pump.stop(LEFT_LOOP if isinstance(error, GeneratorExit) else SIGNAL)
+        if not isinstance(error, GeneratorExit):
+            crew.cancel_all()
+        while not pump.over:
+            try:
+                await news.wait()
+                news.clear()
+            except asyncio.CancelledError:
+                crew.cancel_all()
+        pump.join()
+        raise
+    pump.join()
+    if ctrl_c.presses:
+        ctrl_c.pass_on()
+        await asyncio.sleep(0)

@@ -1,0 +1,81 @@
+"""Ctrl-C. The first lets the calls in flight finish; the second is Python's own."""
+
+import os
+import signal
+import threading
+from collections.abc import Callable
+from types import FrameType
+from typing import Any
+
+from fourstate.core.states import SIGNAL
+from fourstate.library.run import Run
+
+_listeners: list["CtrlC"] = []
+_displaced: Any = None
+
+
+class CtrlC:
+    """Listens while it is entered, in the main thread, unless the program has a handler of its own."""
+
+    def __init__(self, run: Run, wake: Callable[[], None] | None = None) -> None:
+        self._run, self._wake = run, wake
+        self.presses = 0
+        self.in_engine = False  # an exception here could land between a write and its bookkeeping
+
+    def __enter__(self) -> "CtrlC":
+        global _displaced
+        if threading.current_thread() is threading.main_thread():
+            handler = signal.getsignal(signal.SIGINT)
+            if handler is _handle or _is_stock(handler):
+                _listeners.append(self)
+            if handler is not _handle and _is_stock(handler):
+                _displaced = signal.signal(signal.SIGINT, _handle)
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        if self in _listeners:
+            _listeners.remove(self)
+            if not _listeners:
+                _restore()
+
+    def pass_on(self) -> None:
+        """After leaving, let the handler that was displaced have the signal that it missed."""
+        if self.presses == 1 and not _listeners:
+            _displaced(signal.SIGINT, None)
+
+    def _press(self) -> None:
+        self.presses += 1
+        self._run.stop(SIGNAL)
+        if self.presses == 1:
+            self._run.say("Nothing more starts. The calls in flight will finish; Ctrl-C again cuts them off.")
+        if self._wake:
+            self._wake()
+
+
+def _is_stock(handler: Any) -> bool:
+    """Whether it is Python's, or the one by which asyncio.run or a notebook cancels its main task."""
+    function = getattr(handler, "func", handler)
+    module = getattr(function, "__module__", None)
+    return handler is signal.default_int_handler or module in ("asyncio.runners", "ipykernel.ipkernel")
+
+
+def _handle(number: int, frame: FrameType | None) -> None:
+    listeners = _listeners.copy()
+    for listener in listeners:
+        listener._press()
+    if not listeners or any(listener.presses > 1 + listener.in_engine for listener in listeners):
+        _displaced(number, frame)
+
+
+def _restore() -> None:
+    if signal.getsignal(signal.SIGINT) is _handle:
+        signal.signal(signal.SIGINT, _displaced)
+
+
+def _restore_in_child() -> None:
+    if _listeners:
+        _listeners.clear()
+        _restore()
+
+
+os.register_at_fork(after_in_child=_restore_in_child)

@@ -1,0 +1,195 @@
+"""Calls in an executor's workers. A worker can outlive its runner, so it holds the attempt's lock."""
+
+import fcntl
+import os
+import signal
+import threading
+import time
+from collections.abc import Callable, Iterator
+from concurrent.futures import BrokenExecutor, Executor
+from contextlib import ExitStack, contextmanager, suppress
+from typing import Any, TypeVar
+
+from fourstate.core.outcomes import Outcome, Rules, delivery
+from fourstate.core.records import Start
+from fourstate.core.states import SIGNAL, TIMEOUT
+from fourstate.engine import presence, slots
+from fourstate.engine.journal import Journal, clock
+from fourstate.errors import FourstateError, UsageError
+from fourstate.library import endings, values
+from fourstate.library.attempt import Attempt, running
+from fourstate.library.endings import Cut
+from fourstate.library.run import Run
+from fourstate.stores import disk
+
+Value = TypeVar("Value")
+BROKEN = "broken pool"
+
+
+class Pool:
+    """Each call waits in a thread of the runner's, so that one hung worker delays no other's result."""
+
+    def __init__(self, run: Run) -> None:
+        self._run = run
+        self._executor: Executor = run.keywords["executor"]
+        if not isinstance(self._executor, Executor):
+            raise UsageError(f"executor cannot be {self._executor!r}: give a concurrent.futures.ProcessPoolExecutor.")
+        if run.jobs > (workers := getattr(self._executor, "_max_workers", run.jobs)):
+            raise UsageError(
+                f"jobs={run.jobs} is more than the executor's {workers} workers, so tasks would be recorded as "
+                "started while they wait. Leave jobs= out, or make the executor larger."
+            )
+
+    def call(self, _: Attempt, start: Start) -> Outcome:
+        run = self._run
+        ticket = Ticket(run, start)
+        try:
+            _mark(ticket.lock, slots.Mark(ticket.token, run.journal.position.commit))
+            future = self._executor.submit(_in_worker, ticket, run.function, run.items[start.id])
+        except BrokenExecutor:
+            run.stop(BROKEN)
+            return endings.never_began()
+        except Exception as why:
+            return endings.never_began(endings.line(why))
+        try:
+            outcome, escape = future.result()
+        except BaseException as error:
+            began = _revoke(ticket)
+            if isinstance(error, BrokenExecutor):
+                run.stop(BROKEN)
+            if began:
+                return run.endings.raised(Cut(SIGNAL, f"{type(error).__name__}: {endings.line(error)}"))
+            return endings.never_began("" if isinstance(error, BrokenExecutor) else endings.line(error))
+        if escape:
+            run.raised(escape)
+        return outcome
+
+
+def _mark(path: str, mark: slots.Mark) -> None:
+    with _forking:
+        fd = slots.take_lock(path)
+        slots.write_mark(fd, mark)
+        os.close(fd)
+
+
+def _revoke(ticket: "Ticket") -> bool:
+    """Wait until no worker has the attempt, and keep any from taking it. True if one may have begun it."""
+    try:
+        with open(ticket.lock, "rb") as lock:
+            fcntl.flock(lock, fcntl.LOCK_EX)
+            mark = slots.read_mark(ticket.lock)
+            os.unlink(ticket.lock)
+    except OSError:
+        return True
+    return mark is None or bool(mark.alive_at)
+
+
+class Ticket:
+    """What a worker needs to carry out one attempt. It is that attempt's home there."""
+
+    def __init__(self, run: Run, start: Start) -> None:
+        log = run.journal.log
+        self.start, self.name, self.timeout, self.endings = start, run.name, run.timeout, run.endings
+        self._key, self._place, self._uid = run.key(start.id), run.place, run.journal.ledger.uid
+        self.token = slots.token(self._key, start)
+        self.lock = slots.lock_path(log, start.runner, start.slot)
+        self.presence = str(presence.presence_path(log, start.runner))
+        self._run: Run | None = run
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {**vars(self), "_run": None}
+
+    @property
+    def journal(self) -> Journal:
+        if self._run:
+            return self._run.journal
+        # Kept between tasks, so that a worker reads each part of the log once.
+        if self._uid not in _journals:
+            _kept_open.close()
+            _journals.clear()
+            _journals[self._uid] = _kept_open.enter_context(self._place.existing())[0]
+        journal = _journals[self._uid]
+        journal.catch_up()
+        return journal
+
+    def key(self, id: str) -> str:
+        return self._key
+
+    async def aside(self, work: Callable[[], Value]) -> Value:
+        return work()
+
+
+_journals: dict[str, Journal] = {}
+_kept_open = ExitStack()
+# The executor forks its workers as tasks are submitted, and none may inherit another slot's lock.
+_forking = threading.RLock()
+os.register_at_fork(before=_forking.acquire, after_in_parent=_forking.release, after_in_child=_forking.release)
+
+
+def _in_worker(ticket: Ticket, function: Callable[[Any], object], item: object) -> tuple[Outcome, BaseException | None]:
+    try:
+        lock = os.open(ticket.lock, os.O_RDWR)
+    except OSError as why:
+        return endings.never_began(
+            f"its worker cannot open {ticket.lock} ({why.strerror}); use workers on this host"
+        ), None
+    try:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        # Recovery probes the runner and then this lock, so a runner that is alive now has not been given up.
+        mark = slots.read_mark(ticket.lock)
+        if not mark or mark.token != ticket.token or not disk.is_locked(ticket.presence):
+            return endings.never_began(), None
+        mark.alive_at = time.time()
+        slots.write_mark(lock, mark)
+        outcome, escape = _call(ticket, function, item)
+        if not disk.is_locked(ticket.presence):
+            _record_alone(ticket, outcome)
+        return outcome, escape
+    finally:
+        os.close(lock)
+
+
+def _call(ticket: Ticket, function: Callable[[Any], object], item: object) -> tuple[Outcome, BaseException | None]:
+    token, pid = running.set(Attempt(ticket, ticket.start)), os.getpid()
+    try:
+        with _time_limit(ticket.timeout):
+            value = function(item)
+    except BaseException as error:
+        if os.getpid() != pid:
+            endings.end_child(error)
+        return ticket.endings.raised(error), error if type(error) in (KeyboardInterrupt, SystemExit) else None
+    finally:
+        running.reset(token)
+    if os.getpid() != pid:
+        endings.end_child(None)
+    return ticket.endings.returned(value), None
+
+
+@contextmanager
+def _time_limit(seconds: float | None) -> Iterator[None]:
+    """Killing the worker would break the pool, and cut off every other call."""
+    if seconds is None or threading.current_thread() is not threading.main_thread():
+        yield
+        return
+
+    def cut(*_: object) -> None:
+        raise Cut(TIMEOUT, f"timed out after {seconds:g}s")
+
+    displaced = signal.signal(signal.SIGALRM, cut)
+    signal.setitimer(signal.ITIMER_REAL, seconds)
+    try:
+        yield
+    finally:
+        signal.setitimer(signal.ITIMER_REAL, 0)
+        signal.signal(signal.SIGALRM, displaced)
+
+
+def _record_alone(ticket: Ticket, outcome: Outcome) -> None:
+    """The runner has died, and what was paid for need not be lost with it."""
+    start = ticket.start
+    with suppress(FourstateError):
+        journal = ticket.journal
+        outcome.value, outcome.value_file = values.place(journal.log, outcome.value)
+        tasks = journal.ledger.tasks
+        result = Rules().result(tasks[start.id], start, outcome, clock())
+        journal.commit(lambda: delivery(journal.ledger.tasks[start.id], result))
