@@ -44,13 +44,13 @@ def parse(address: str) -> Url:
     if not _HOSTS.fullmatch(place.partition("/")[0]) or _KEYWORD_PASSWORD.search(place) or "&" in place:
         return Url(scheme, f"{scheme}://…", secrets, well_formed=False)
     kept, secret_key = [], ""
-    for pair in filter(None, query.split("&")):
+    for pair in query.split("&"):
         key, _, value = pair.partition("=")
         if secret_key and not _PARAMETER.match(f"&{pair}"):
             secrets[secret_key] += f"&{unquote(pair)}"
         elif secret_key := unquote(key).lower() if _SECRET_KEY.search(unquote(pair.rpartition("=")[0])) else "":
             secrets[secret_key] = unquote(value)
-        else:
+        elif pair:
             kept.append(pair)
     login = f"{user.replace('@', '%40')}@" if user else ""
     return Url(scheme, f"{scheme}://{login}{place}{'?' * bool(kept)}{'&'.join(kept)}", secrets, well_formed=True)
