@@ -82,7 +82,7 @@ def status_command(place: Place, as_json: bool, check: bool, watch: bool) -> int
         if watch:
             _watch(snapshot, quietly=as_json)
         ledger, log = snapshot.ledger, snapshot.journal.log
-        code = StoreError.exit_code if snapshot.damage else exit_code(ledger)
+        code = StoreError.exit_code if snapshot.damage else (check or as_json) and exit_code(ledger)
         unsynced = reboot.unsynced(snapshot)
         if as_json:
             more = {"exit_code": code, "damage": snapshot.damage and str(snapshot.damage), "unsynced": unsynced}
@@ -90,7 +90,11 @@ def status_command(place: Place, as_json: bool, check: bool, watch: bool) -> int
         else:
             width = shutil.get_terminal_size().columns if sys.stdout.isatty() else _PIPED_WIDTH
             hints, notes = place.hints(log.name), reboot.warning(unsynced)
-            _print(status.status_lines(ledger, hints, log.where, width, survey=snapshot.survey, notes=notes))
+            _print(
+                status.status_lines(
+                    ledger, hints, log.where, width, survey=snapshot.survey, notes=notes, damaged=bool(snapshot.damage)
+                )
+            )
     return code if check else 0
 
 

@@ -1,11 +1,10 @@
 """Each task's input and records in list order, with no more than a few tasks' worth in memory."""
 
-import struct
+import os
 from collections.abc import Collection, Iterator
 from contextlib import closing
 from itertools import chain
-from tempfile import SpooledTemporaryFile
-from typing import Any, NamedTuple
+from typing import IO, Any, NamedTuple
 
 import msgspec
 from msgspec import Raw
@@ -17,10 +16,11 @@ from fourstate.engine.history import Event
 from fourstate.engine.journal import Journal
 from fourstate.engine.snapshot import Snapshot
 from fourstate.errors import StoreError
+from fourstate.stores import disk
 
-_IN_MEMORY = 16_000_000
-_LINK = struct.Struct("qq")
-_NOWHERE = -1
+_IN_MEMORY = 8_000_000
+_LINK = 10  # bytes that hold a place
+_NOWHERE = 0
 _encode = msgspec.json.Encoder().encode
 _decode_event = msgspec.json.Decoder(Event).decode
 _split = msgspec.json.Decoder(list[Raw]).decode
@@ -34,43 +34,52 @@ class Story(NamedTuple):
 
 
 class _Shelf:
-    """Chains of byte strings, in a temporary file once there are many. All are put before any is read."""
+    """Chains of byte strings, in a temporary file once there are many. A place is an offset and a size in one."""
 
     def __init__(self) -> None:
-        self._file = SpooledTemporaryFile(_IN_MEMORY)  # noqa: SIM115
-        self._waiting = bytearray()
+        self._file: IO[bytes] | None = None
         self._written = 0
+        self._recent = bytearray()
 
     def put(self, data: bytes | Raw, after: int = _NOWHERE) -> int:
-        place = self._written + len(self._waiting)
-        self._waiting += _LINK.pack(after, len(data))
-        self._waiting += data
-        if len(self._waiting) > 1 << 20:
-            self.flush()
-        return place
+        if len(self._recent) > _IN_MEMORY:
+            self._spill()
+        recent = self._recent
+        start = len(recent)
+        recent += after.to_bytes(_LINK)
+        recent += data
+        return (self._written + start) << 32 | len(recent) - start
 
-    def flush(self) -> None:
+    def _spill(self) -> None:
+        from tempfile import TemporaryFile
+
         try:
-            self._written += self._file.write(self._waiting)
-            self._file.flush()
+            self._file = self._file or TemporaryFile(buffering=0)  # noqa: SIM115
+            disk.write_all(self._file.fileno(), bytes(self._recent))
         except OSError as error:
             raise StoreError(
                 f"Cannot put this batch in order in a temporary file: {error.strerror}. "
                 "Set TMPDIR to a folder with as much room as the log takes."
             ) from None
-        self._waiting.clear()
+        self._written += len(self._recent)
+        self._recent.clear()
 
-    def chain(self, place: int) -> list[bytes]:
+    def chain(self, place: int) -> list[bytes | bytearray]:
         """What was put at `place`, preceded by all that it was put after."""
-        file, found = self._file, []
+        found = []
         while place != _NOWHERE:
-            file.seek(place)
-            place, size = _LINK.unpack(file.read(_LINK.size))
-            found.append(file.read(size))
+            offset, size = place >> 32, place & 0xFFFFFFFF
+            if self._file and offset < self._written:
+                data: bytes | bytearray = os.pread(self._file.fileno(), size, offset)
+            else:
+                data = self._recent[offset - self._written : offset - self._written + size]
+            place = int.from_bytes(data[:_LINK])
+            found.append(data[_LINK:])
         return found[::-1]
 
     def close(self) -> None:
-        self._file.close()
+        if self._file:
+            self._file.close()
 
 
 def stories(
@@ -85,7 +94,6 @@ def stories(
         if events:
             for id, event in chain(history.events(journal, wanted), ((r.id, r) for r in snapshot.findings)):
                 last_event[id] = shelf.put(_encode(event), last_event.get(id, _NOWHERE))
-        shelf.flush()
         for id, task in ledger.shown() if ids is None else ((id, ledger.tasks[id]) for id in ids):
             input = msgspec.json.decode(shelf.chain(input_at[id])[0]) if id in input_at else id
             yield Story(id, task, input, [*map(_decode_event, shelf.chain(last_event.get(id, _NOWHERE)))])

@@ -14,7 +14,7 @@ from fourstate.views import attention, notices
 from fourstate.views.attention import Group, Situation
 from fourstate.views.words import Hints, one_line, some, tasks, timestamp, when
 
-_MOST_GROUPS, _MOST_DETAILS, _MOST_IDS = 4, 2, 40
+_MOST_GROUPS, _MOST_DETAILS, _MOST_IDS = 3, 2, 40
 _STOPS = {
     DIED: "died",
     REBOOTED: "died when its host went down",
@@ -34,13 +34,14 @@ def status_lines(
     *,
     survey: Survey | None = None,
     notes: Sequence[str] = (),
+    damaged: bool = False,
 ) -> list[str]:
     """The status as plain text. `notes` are further sentences, to go above the next commands."""
     situation = Situation(ledger, survey)
     found, totals = situation.groups, situation.counts
     digits = max(len(f"{count:,}") for count in totals.values())
     margin = len("interrupted  ") + digits + 2
-    lines = []
+    lines = ["The log is damaged. This is the batch as `repair` would leave it."] * damaged
     for state, count in totals.items():
         if count or state != RUNNING:
             first, *rest = _about(ledger, state, count, found, width - margin) or [""]
@@ -50,7 +51,7 @@ def status_lines(
         lines += textwrap.wrap(sentence, width, subsequent_indent="  ", break_long_words=False, break_on_hyphens=False)
     if halted := situation.halted_on:
         lines += ["Once that is mended:", "  " + attention.retry_command(ledger, hints, halted)]
-    commands = situation.commands(hints) + situation.advice()
+    commands = [hints.command("repair")] if damaged else situation.commands(hints) + situation.advice()
     if len(together := "Next: " + " · ".join(commands)) > width:
         return [*lines, f"Next: {commands[0]}", *(f"      {command}" for command in commands[1:])]
     return [*lines, together] if commands else lines
@@ -79,7 +80,8 @@ def _about(ledger: Ledger, state: State, count: int, found: list[Group], room: i
             whose = f"{one_line(group.ids[0], 20)}: " * (len(group.ids) > 1)
             lines.append(one_line(f"  {whose}{detail}", max(room, 20)))
     if others := own[_MOST_GROUPS:]:
-        lines.append(f"and {sum(len(group.ids) for group in others):,} more, for other causes")
+        causes = ", ".join(dict.fromkeys(group.cause or "held" for group in others[:_MOST_IDS]))
+        lines.append(f"and {sum(len(group.ids) for group in others):,} more ({one_line(causes, max(room - 22, 20))})")
     return lines
 
 

@@ -60,7 +60,7 @@ class Table:
         last = tried[-1].result if tried else None
         return [
             task.state,
-            task.cause,
+            task.cause or (last.cause if last and last.state == task.state else None),
             None if task.state == NO_TRACE else task.open_step or task.step,
             task.attempts,
             started,

@@ -32,7 +32,7 @@ _SIGNS = {SUCCEEDED: "✓", FAILED: "✕", INTERRUPTED: "!", NO_TRACE: "○", RU
 def page(snapshot: Snapshot, hints: Hints) -> Iterator[str]:
     situation, log = Situation(snapshot.ledger, snapshot.survey), snapshot.journal.log
     total, timeline = sum(situation.counts.values()), Timeline(snapshot)
-    found, needy = concerns(snapshot, situation, hints)
+    found = concerns(snapshot, situation, hints)
     room = max(_LEAST_TEXT, min(_MOST_TEXT, _TEXT_BUDGET // max(total, 1)))
     rows = (_row(snapshot, story, timeline, room) for story in stories(snapshot))
     script = "\n".join(_asset(f"{name}.js") for name in ("batch", "table", "scale", "timeline"))
@@ -44,15 +44,14 @@ def page(snapshot: Snapshot, hints: Hints) -> Iterator[str]:
         name=one_line(log.name),
         made=time.strftime("%Y-%m-%d %H:%M %Z"),
         version=__version__,
-        headline=_headline(situation, total, needy),
+        headline=_headline(situation, total, sum(concern.tasks for concern in found)),
         counts=situation.counts,
         total=total,
         signs=_SIGNS,
         remarks=[plain(str(snapshot.damage)), *remarks] if snapshot.damage else remarks,
         logs=list(status.logs_read(snapshot.ledger, log.where)),
         concerns=found,
-        unlisted=max(needy - sum(concern.tasks for concern in found), 0),
-        onward=situation.onward(hints),
+        onward=[hints.command("repair")] if snapshot.damage else situation.onward(hints),
         advice=situation.advice(),
         result="Value" if attention.is_library(snapshot.ledger) else "Output",
         room=room,

@@ -3,21 +3,20 @@
 from typing import NamedTuple
 
 from fourstate.core.states import FAILED, INTERRUPTED, NO_TRACE, PERSON
-from fourstate.engine import history
 from fourstate.engine.snapshot import Snapshot
 from fourstate.engine.stories import Story, stories
-from fourstate.views import attention, evidence, listing, status, stored
+from fourstate.views import attention, evidence, status, stored
 from fourstate.views.attention import Situation
-from fourstate.views.words import Hints, one_line, plain
+from fourstate.views.words import Hints, one_line, plain, when
 
-_MOST_CONCERNS, _HELD_CARDS, _FAILED_CARDS, _MOST_WORKSPACES = 12, 10, 3, 10
-_INPUT, _OUTPUT = 3000, 3000
+CONFLICT = "conflict"
+_MOST_CARDS, _MOST_CAUSES, _TEXT = 12, 5, 3000
 _MEANINGS = {
     INTERRUPTED: "Cut off, and may have acted in part. Check, then record what you found.",
     NO_TRACE: "Never started here, but something else may have taken it.",
     FAILED: "Ended by itself with a bad result, and will not be retried unasked.",
+    CONFLICT: "A result came after the task had been settled or cleared. It may have acted twice.",
 }
-_CONFLICT = "A result came after the task had been settled or cleared. It may have acted twice."
 
 
 class Card(NamedTuple):
@@ -28,49 +27,53 @@ class Card(NamedTuple):
 
 
 class Concern(NamedTuple):
-    """Tasks that need a person for one reason. Only the first few get a card."""
+    """The tasks of one state that need a person. A few of each cause get a card."""
 
     state: str
-    cause: str
+    causes: str
     meaning: str
     tasks: int
     cards: list[Card]
     commands: dict[str, str]
 
 
-def concerns(snapshot: Snapshot, situation: Situation, hints: Hints) -> tuple[list[Concern], int]:
-    """The first concerns, and how many tasks need a person in all."""
+def concerns(snapshot: Snapshot, situation: Situation, hints: Hints) -> list[Concern]:
+    """What is in doubt comes before what failed. No task is in two concerns."""
     ledger = snapshot.ledger
-    groups = [group for group in situation.groups if group.next == PERSON or group.held]
-    found = [(group.state, group.cause or "held", _MEANINGS.get(group.state, _CONFLICT), group.ids) for group in groups]
-    if conflicts := status.conflicts(ledger):
-        found.insert(0, (ledger.tasks[conflicts[0]].state, "conflict", _CONFLICT, conflicts))
-    in_all = len({id for *_, ids in found for id in ids})
-    del found[_MOST_CONCERNS:]
-    chosen = [ids[: _FAILED_CARDS if state == FAILED else _HELD_CARDS] for state, _, _, ids in found]
-    names = evidence.runner_names(snapshot)
-    cards = {
-        story.id: _card(snapshot, story, names, hints, with_workspace=place < _MOST_WORKSPACES)
-        for place, story in enumerate(stories(snapshot, dict.fromkeys(id for ids in chosen for id in ids)))
-    }
-    made = []
-    for (state, cause, meaning, ids), shown in zip(found, chosen, strict=True):
+    conflicts = dict.fromkeys(status.conflicts(ledger))
+    by_state: dict[str, dict[str, list[str]]] = {CONFLICT: {"": list(conflicts)}} if conflicts else {}
+    for group in situation.groups:
+        if (group.held or group.next == PERSON) and (ids := [id for id in group.ids if id not in conflicts]):
+            by_state.setdefault(group.state, {}).setdefault(group.cause or "held", []).extend(ids)
+    names, made = evidence.runner_names(snapshot), []
+    for state, causes in by_state.items():
+        count = sum(map(len, causes.values()))
+        each = _MOST_CARDS if count <= _MOST_CARDS else max(_MOST_CARDS // 2 // len(causes), 1)
+        chosen = [id for ids in causes.values() for id in ids[:each]][:_MOST_CARDS]
         commands = {}
-        if len(ids) > 1 and ledger.tasks[ids[0]].held:
-            commands["To go through the held tasks"] = hints.command("resolve")
-        elif len(ids) > 1 and state == FAILED and attention.has_command(ledger):
-            commands["To retry every failed task"] = hints.command("retry")
-        made.append(Concern(state, one_line(cause, 60), meaning, len(ids), [cards[id] for id in shown], commands))
-    return made, in_all
+        if count > 1 and state == FAILED and attention.has_command(ledger):
+            commands["To retry them all"] = hints.command("retry")
+        elif count > 1 and state in (INTERRUPTED, NO_TRACE):
+            commands["To go through them"] = hints.command("resolve")
+        cards = [_card(snapshot, story, names, hints) for story in stories(snapshot, chosen)]
+        made.append(Concern(state, _tally(causes), _MEANINGS.get(state, ""), count, cards, commands))
+    return made
 
 
-def _card(snapshot: Snapshot, story: Story, names: dict[str, str], hints: Hints, *, with_workspace: bool) -> Card:
-    tried, facts = history.attempts(story.events), {}
+def _tally(causes: dict[str, list[str]]) -> str:
+    named = [one_line(cause, 60) + f" ({len(ids):,})" * (len(causes) > 1) for cause, ids in causes.items()]
+    return ", ".join(named[:_MOST_CAUSES]) + ", and other causes" * (len(named) > _MOST_CAUSES)
+
+
+def _card(snapshot: Snapshot, story: Story, names: dict[str, str], hints: Hints) -> Card:
+    task, facts = story.task, {}
     if story.input != story.id:
-        facts["Input"] = stored.clip(evidence.input_text(story.input), _INPUT)
-    facts["History"] = "\n".join(evidence.history_lines(snapshot, story, names, _OUTPUT))
-    if with_workspace and (changes := evidence.workspace_changes(snapshot, story)):
+        facts["Input"] = stored.clip(evidence.input_text(story.input), _TEXT)
+    facts["History"] = "\n".join(evidence.history_lines(snapshot, story, names, _TEXT))
+    if changes := evidence.workspace_changes(snapshot, story):
         facts["Work tree"] = "\n".join(evidence.workspace_lines(changes))
-    about = story.task.detail or (listing.standing(snapshot.ledger, story.id, story.task) if tried else "")
+    about = " · ".join(
+        filter(None, (task.cause, task.detail or (f"started {when(task.started)}" if task.started else "")))
+    )
     shown = {title: plain(text) for title, text in facts.items() if text}
     return Card(one_line(story.id, 200), one_line(about, 200), shown, evidence.commands_for(snapshot, story, hints))

@@ -1,7 +1,11 @@
 // A time axis on which the longest idle stretches are shortened, so that a night's wait does not hide the work.
 
 const MOST_BREAKS = 8;
-const TICK_STEPS = [1, 10, 50, 200, 1e3, 5e3, 15e3, 6e4, 3e5, 9e5, 18e5, 36e5, 108e5, 216e5, 864e5, 6048e5, 2592e6];
+const TICK_STEPS = [
+  ...[1, 2, 5, 10, 20, 50, 100, 200, 500],
+  ...[1e3, 6e4].flatMap((unit) => [1, 2, 5, 10, 15, 30].map((count) => count * unit)),
+  ...[1, 2, 3, 6, 12, 24, 48, 168, 720].map((hours) => hours * 36e5),
+];
 
 class Scale {
   // The nth start and the nth end need not be of one span: idle time lies where the two sorted lists cross.

@@ -1,9 +1,9 @@
 // The timeline: a band for each run, a lane for each slot, and a bar for each attempt.
 
-const AXIS = 22, TITLE = 20, EDGE = 6, LANE = 18, TALLEST_BAND = 144, TALLEST_CHART = 7000;
+const AXIS = 22, TITLE = 20, EDGE = 6, TAIL = 16, LANE = 18, TALLEST_BAND = 144, TALLEST_CHART = 7000;
 const canvas = find("canvas"), pointed = find("#pointed"), pen = canvas.getContext("2d");
 
-// Nobody saw a cut-off attempt end, so its bar reaches its runner's last record.
+// Nobody saw a cut-off attempt end, so its bar runs a little past its runner's last record.
 const endOf = (bar) => (bar[LENGTH] < 0 ? facts.runners[bar[RUNNER]].last : bar[START] + bar[LENGTH]);
 
 class Timeline {
@@ -42,8 +42,9 @@ class Timeline {
     this.draw();
   }
 
-  x = (place) => EDGE + ((place - this.left) / this.span) * (this.width - 2 * EDGE);
-  placeAt = (x) => this.left + ((x - EDGE) / (this.width - 2 * EDGE)) * this.span;
+  x = (place) => EDGE + ((place - this.left) / this.span) * (this.width - 2 * EDGE - TAIL);
+  rightOf = (at) => this.x(this.rights[at]) + (this.bars[at][LENGTH] < 0 ? TAIL : 0);
+  placeAt = (x) => this.left + ((x - EDGE) / (this.width - 2 * EDGE - TAIL)) * this.span;
 
   draw() {
     const style = getComputedStyle(document.body), ratio = Math.min(devicePixelRatio, 2);
@@ -89,7 +90,7 @@ class Timeline {
     for (const { from, to, place, size } of this.scale.pieces.filter(({ idle }) => idle)) {
       label(`⋯ ${duration(to - from)} ⋯`, this.x(place + size / 2), "ink");
     }
-    for (const [place, text] of this.scale.ticks(this.left, this.left + this.span, (this.span * 90) / this.width)) {
+    for (const [place, text] of this.scale.ticks(this.left, this.left + this.span, (this.span * 72) / this.width)) {
       label(text, this.x(place), "soft");
       pen.fillStyle = this.colour("line");
       pen.fillRect(Math.round(this.x(place)), AXIS - 3, 1, this.height);
@@ -104,7 +105,7 @@ class Timeline {
       if (bar[ENDING] !== ending || this.rights[at] < this.left || this.lefts[at] > this.left + this.span) return;
       const band = facts.runners[bar[RUNNER]], inset = band.lane < 6 ? 0 : band.lane * (calm ? 0.22 : 0.06);
       const left = Math.max(Math.round(this.x(this.lefts[at])), 0), top = band.top + bar[SLOT] * band.lane + inset;
-      const right = Math.min(Math.round(this.x(this.rights[at])), this.width);
+      const right = Math.min(Math.round(this.rightOf(at)), this.width);
       const width = Math.max(right - left - (right - left > 3), calm ? 1 : 3), height = Math.max(band.lane - 2 * inset, 1);
       const pixel = Math.round(top) * this.width + left;
       if (painted.get(pixel) >= width) return;
@@ -118,7 +119,7 @@ class Timeline {
 
   drawCutoffs() {
     for (const mark of facts.marks.filter(({ kind }) => kind === "cutoff")) {
-      const band = facts.runners[mark.runner], x = Math.round(this.x(this.scale.place(mark.at))) + 2;
+      const band = facts.runners[mark.runner], x = Math.round(this.x(this.scale.place(mark.at)) + TAIL);
       pen.fillStyle = this.colour("ink");
       pen.fillRect(x - 1, band.top - 2, 2, band.height + 4);
       pen.fill(new Path2D(`M${x - 4} ${band.top - 7}h8l-4 7z`));
@@ -131,7 +132,7 @@ class Timeline {
     this.bars.forEach((bar, at) => {
       const band = facts.runners[bar[RUNNER]], top = band.top + bar[SLOT] * band.lane;
       if (y < top || y > top + Math.max(band.lane, 1)) return;
-      const away = Math.max(this.x(this.lefts[at]) - x, x - this.x(this.rights[at]), 0) - (bar[ENDING] ? 2 : 0);
+      const away = Math.max(this.x(this.lefts[at]) - x, x - this.rightOf(at), 0) - (bar[ENDING] ? 2 : 0);
       if (away < least) [best, least] = [at, away];
     });
     return best;
