@@ -20,3 +20,23 @@ def _private_state(tmp_path_factory, monkeypatch):
 def shell(tmp_path):
     with Shell(tmp_path) as made:
         yield made
+
+
+def pytest_addoption(parser):
+    parser.addoption("--no-skips", action="store_true", help="fail a test that would skip for want of a program")
+
+
+def _fail_if_skipped(node, report):
+    if report.skipped and node.config.getoption("--no-skips"):
+        report.outcome, report.longrepr = "failed", f"skipped: {report.longrepr}"
+    return report
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(item):
+    return _fail_if_skipped(item, (yield))
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_make_collect_report(collector):
+    return _fail_if_skipped(collector, (yield))

@@ -26,7 +26,8 @@ class Grouped(click.Option):
 class GroupedHelp(click.Command):
     def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         for group in _GROUPS:
-            members = (one for one in self.get_params(ctx) if getattr(one, "group", COMMON) == group)
+            options = (one for one in self.get_params(ctx) if isinstance(one, click.Option))
+            members = (one for one in options if getattr(one, "group", COMMON) == group)
             if rows := [row for one in members if (row := one.get_help_record(ctx))]:
                 with formatter.section(group):
                     formatter.write_dl(rows)

@@ -12,7 +12,7 @@ import click
 from fourstate.cli.audience import Audience
 from fourstate.cli.common import say
 from fourstate.core.options import CommandOptions
-from fourstate.core.states import CLEARED, LIMIT, SUCCEEDED
+from fourstate.core.states import CLEARED, SUCCEEDED
 from fourstate.engine import history
 from fourstate.engine.enrolment import Enrolment, Request
 from fourstate.engine.journal import Journal, clock
@@ -93,20 +93,23 @@ class Run:
 
     def _close(self, runner: Runner) -> None:
         ledger, stop = runner.ledger, runner.scheduler.stopped
-        if stop and (notice := notices.stopped(stop, self.hints)):
-            say(notice)
-        elif not runner.scheduler.started and self._request.only == set():
-            say("Nothing to retry: no task has failed.")
-        elif not runner.scheduler.started and not (stop and stop.reason == LIMIT and runner.exit_code() == 75):
-            say(notices.nothing_started(ledger))
-        lines = status_lines(ledger, self.hints, runner.journal.log.where, shutil.get_terminal_size().columns)
+        if stop and runner.others.alive and (notice := notices.stopped(stop, self.hints)):
+            say(notice)  # else the status says it
+        if not runner.scheduler.started:
+            say(
+                "Nothing to retry: no task has failed."
+                if self._request.only == set()
+                else notices.nothing_started(ledger)
+            )
+        where, width = runner.journal.log.where, shutil.get_terminal_size().columns
+        lines = status_lines(ledger, self.hints, where, width, survey=runner.others)
         with suppress(OSError):
             click.echo("\n".join(lines), err=True)
 
     def _show_what_would_run(self) -> int:
         journal, only = self.journal, self._request.only
-        if journal:
-            Snapshot(journal)
+        if journal and (damage := Snapshot(journal).damage):
+            raise damage
         ledger = Enrolment(self._request, journal).preview(Survey())
         ready = (id for id, task in ledger.tasks.items() if task.next in CLEARED and id not in ledger.removed)
         ids = list(islice((id for id in ready if only is None or id in only), self.options.get("max_tasks")))

@@ -8,7 +8,7 @@ from typing import Any
 import msgspec
 from msgspec import Struct
 
-from fourstate.core.identity import BY_HASH, Listing
+from fourstate.core.identity import BY_COLUMN, BY_HASH, Listing, cell
 from fourstate.core.ledger import Ledger
 from fourstate.core.records import Work
 from fourstate.core.rows import column_key
@@ -36,7 +36,8 @@ def compare(ledger: Ledger, stored: Mapping[str, Any], listing: Listing) -> Diff
     for old, new in new_ids.items():
         if new in inputs and stored[old] != inputs[new]:
             same = False
-            if listing.fingerprint(stored[old]) != listing.fingerprint(inputs[new]):
+            now = _without_new_id(inputs[new], stored[old], listing.rule) if new_rule else inputs[new]
+            if listing.fingerprint(stored[old]) != listing.fingerprint(now):
                 edited[new] = (stored[old], inputs[new])
     known = set(new_ids.values())
     # Under a hash, or a rule that cannot place a row, an edited row looks like one gone and one come.
@@ -56,6 +57,14 @@ def compare(ledger: Ledger, stored: Mapping[str, Any], listing: Listing) -> Diff
     )
 
 
+def _without_new_id(row: Any, before: Any, rule: str) -> Any:
+    """A column that was added to hold the ids is no change to the work."""
+    column = rule.removeprefix(BY_COLUMN)
+    if column == rule or not isinstance(row, Mapping) or cell(before, column):
+        return row
+    return {name: text for name, text in row.items() if column_key(name) != column}
+
+
 def _carry(ledger: Ledger, stored: Mapping[str, Any], listing: Listing) -> dict[str, str]:
     """Each recorded task's id under the listing's rule, where its stored input tells."""
     assert ledger.listed
@@ -63,7 +72,7 @@ def _carry(ledger: Ledger, stored: Mapping[str, Any], listing: Listing) -> dict[
     by_input: dict[bytes, list[str]] = {}
     for id, input in zip(reversed(listing.ids), reversed(listing.inputs), strict=True):
         if old_columns and isinstance(input, Mapping):  # the id's own column may be new
-            input = {name: cell for name, cell in input.items() if column_key(name) in old_columns}
+            input = {name: text for name, text in input.items() if column_key(name) in old_columns}
         by_input.setdefault(listing.fingerprint(input), []).append(id)
     new_ids: dict[str, str] = {}
     unmatched = []
@@ -100,7 +109,7 @@ def _carry(ledger: Ledger, stored: Mapping[str, Any], listing: Listing) -> dict[
 def contrast(before: Any, now: Any) -> str:
     """Two lines that show where two inputs or commands part."""
     if isinstance(before, Mapping) and isinstance(now, Mapping):
-        old, new = ({column_key(name): cell for name, cell in row.items()} for row in (before, now))
+        old, new = ({column_key(name): text for name, text in row.items()} for row in (before, now))
         names = [name for name in old | new if old.get(name, "") != new.get(name, "")]
         if names:
             before, now = ({name: row.get(name, "") for name in names} for row in (old, new))

@@ -11,7 +11,7 @@ from fourstate.core.revision import first_changed_step
 from fourstate.engine import history, origins
 from fourstate.engine.enrolment import name_runner
 from fourstate.engine.journal import Journal, clock
-from fourstate.engine.recovery import Recovery
+from fourstate.engine.snapshot import Snapshot
 from fourstate.errors import Busy, DamagedLog, StoreError, UsageError
 from fourstate.stores.base import Store
 from fourstate.version import __version__
@@ -118,8 +118,7 @@ def _is_there(store: Store, name: str) -> bool:
 
 def refuse_if_in_use(store: Store, name: str) -> None:
     with suppress(DamagedLog), existing(store, name) as journal:
-        journal.catch_up()
-        survey = Recovery(journal).survey()
+        survey = Snapshot(journal).survey
         if survey.alive or survey.orphans:
             who = name_runner(survey.alive[0]) if survey.alive else f"Task {survey.orphans[0].id!r}"
             raise Busy(f"{who} is still at work in the batch {name!r}. Wait, or end it with `fourstate stop`.")

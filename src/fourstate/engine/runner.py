@@ -325,8 +325,9 @@ class Runner:
             if not scheduler.busy and not scheduler.ended and self._outage is None:
                 with suppress(StoreError, Busy):  # all results are in, so this matters to nobody's state
                     self._recover()
-                    self.journal.commit(lambda: [Left(self.id, clock(), *why)])
-                    left = True
+                    if all(start.runner != self.id for start in self.ledger.running.values()):
+                        self.journal.commit(lambda: [Left(self.id, clock(), *why)])
+                        left = True
             self._pass_on_notices()
         finally:
             self._release(left=left)

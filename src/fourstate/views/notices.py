@@ -12,7 +12,7 @@ from fourstate.core.scheduler import ASKED, HALT, MAX_TASKS, UNTIL, Stop
 from fourstate.core.states import CLEARED, FAILED, LIMIT, NOT_IN_DOUBT, PERSON, RUN, RUNNING, WAIT
 from fourstate.views.words import Hints, one_line, span, tasks, when
 
-_LIMITS = {"cap": "a usage cap", "rate": "a rate limit", "auth": "a lost login"}
+LIMITS = {"cap": "a usage cap", "rate": "a rate limit", "auth": "a lost login"}
 
 
 def pause(paused: Pause) -> str:
@@ -23,7 +23,7 @@ def pause(paused: Pause) -> str:
         end = f"It resets at {until}." if left > 0 else f"It was due to reset at {until}."
     else:
         end = f"No reset time is known; the next try is due at {until}."
-    met = f"Task {one_line(paused.task, 60)} met {_LIMITS[paused.kind]}"
+    met = f"Task {one_line(paused.task, 60)} met {LIMITS[paused.kind]}"
     return f'{met}: "{one_line(paused.message, 200)}". {end}'
 
 

@@ -9,7 +9,7 @@ from fourstate.core.states import BETWEEN_STEPS, LOST_CONTACT, RUNNING, SIGNAL, 
 from fourstate.engine.history import Attempt
 from fourstate.engine.recovery import DIED, REBOOTED
 from fourstate.engine.snapshot import Snapshot
-from fourstate.views.notices import _LIMITS as LIMITS
+from fourstate.views.notices import LIMITS
 from fourstate.views.words import one_line, span
 
 _CUTOFFS = {

@@ -1,0 +1,63 @@
+"""A stand-in for a coding agent, with a usage cap and some bad nights. It takes its prompt on stdin.
+
+Its work is a line in `applied`. Every call, with what came of it, is a line in `calls`.
+"""
+
+import fcntl
+import math
+import os
+import sys
+import time
+from pathlib import Path
+
+CALLS_PER_WINDOW = 15
+RESET_SECONDS = 2
+
+
+def append(name: str, line: str) -> None:
+    with open(name, "a") as file:
+        file.write(f"{line}\n")
+
+
+def capped_until(task: str) -> int | None:
+    """Count this call against the plan, and return the reset time if the plan is used up."""
+    with open("usage", "a+") as usage:
+        fcntl.flock(usage, fcntl.LOCK_EX)
+        usage.seek(0)
+        used, reset = map(int, usage.read().split() or (0, 0))
+        if reset and time.time() >= reset:
+            used, reset = 0, 0
+        if used == CALLS_PER_WINDOW:
+            reset = reset or math.ceil(time.time()) + RESET_SECONDS
+        usage.truncate(0)
+        usage.write(f"{used + (not reset)} {reset}")
+        append("calls", f"{task} {f'capped {reset}' if reset else 'served'}")
+    return reset or None
+
+
+def first_time(mishap: str) -> bool:
+    marker = Path(f"had-{mishap}")
+    fresh = not marker.exists()
+    marker.touch()
+    return fresh
+
+
+def main() -> int:
+    task, prompt = os.environ["FOURSTATE_ID"], sys.stdin.read()
+    if reset := capped_until(task):
+        print(f"Claude AI usage limit reached|{reset}")
+        return 0  # as some tools do
+    if "flaky test" in prompt and first_time("hang"):
+        time.sleep(3600)
+    if "segfault" in prompt and first_time("crash"):
+        print("agent: internal error", file=sys.stderr)
+        return 70
+    append("applied", task)
+    if "big refactor" in prompt and first_time("long-night"):
+        time.sleep(3600)  # the work is done, and nobody has been told
+    print(f"Done: {prompt.splitlines()[0]}")
+    return 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())
