@@ -52,7 +52,7 @@ class Journal:
             for block, after in self._read(self.position):
                 try:
                     self.ledger.fold(decode(block))
-                except (ValueError, IllegalMove) as why:
+                except (ValueError, RecursionError, IllegalMove) as why:
                     raise self._impossible(why, after) from why
                 self.position = after
 

@@ -64,6 +64,7 @@ class Mender:
         self._began_at: dict[str, int] = {}  # `_lost` at its first start
         self._in_slot: dict[tuple[str, int], Start] = {}
         self._unchecked: dict[str, list[bytes]] = {}
+        self._decided_unchecked: set[str] = set()
         self._unexplained: list[tuple[bytes, Record]] = []
         self._unwatched: list[set[str]] = []  # for each long gap, the runners that could have outlasted it
         self._rowless: Rows | None = None
@@ -109,6 +110,8 @@ class Mender:
                 self._keep(line, record)
             elif isinstance(record, TaskRecord):
                 self._unchecked.setdefault(record.id, []).append(line)
+                if isinstance(record, Decision):
+                    self._decided_unchecked.add(record.id)
                 if explained and isinstance(record, Start | Result) and record.id in self._ledger.tasks:
                     (self._keep_bridged if zeroed else self._keep)(line, record)
         self._lose(lost)
@@ -136,8 +139,12 @@ class Mender:
         if isinstance(record, Left) and record.runner not in ledger.runners:
             self.joining_lost = True
         elif isinstance(record, Renamed):
-            for id in record.ids:
-                self._enlist(id)
+            for id in list(ledger.running):
+                self._close(id, self._now)
+            for old, new in record.ids.items():
+                self._enlist(old)
+                self._known_at.pop(new, None)
+                self._began_at.pop(new, None)
         elif isinstance(record, Listed):
             self.list_needs_check = True
             if not record.extends:  # the ledger would forget them, and they could come back as new
@@ -249,7 +256,7 @@ class Mender:
             if task.next is None or (task.cause == DAMAGED_LOG and task.held):
                 continue
             if task.next not in CLEARED:
-                doubted = self.lost_since(id) >= _DECISION_AND_START
+                doubted = self.lost_since(id) >= (1 if id in self._decided_unchecked else _DECISION_AND_START)
                 doubted &= id not in ledger.removed or self.could_hide_a_run or self.joining_lost
             elif named_steps and task.state not in (NO_TRACE, SUCCEEDED):  # its rerun would repeat a lost step
                 doubted = self._lost > self._began_at.get(id, 0)

@@ -7,6 +7,8 @@ from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
+from fourstate.errors import StoreError
+
 if sys.platform == "darwin":
 
     def sync(fd: int) -> None:
@@ -96,6 +98,10 @@ def is_locked(path: str | Path) -> bool | None:
         fd = os.open(path, os.O_RDONLY)
     except (FileNotFoundError, NotADirectoryError):
         return None
+    except PermissionError:
+        raise
+    except OSError as error:
+        raise StoreError(f"Cannot open {path} to tell what is alive: {error.strerror}. Nothing more starts.") from error
     try:
         return not try_lock(fd, fcntl.LOCK_SH)
     finally:

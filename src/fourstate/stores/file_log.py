@@ -283,9 +283,8 @@ class FileLog:
         return StoreError(f"{message} Nothing more starts. {displaced_advice(kept)}")
 
     def _put_back(self, size: int) -> None:
-        disk.make_folder(self.folder.parent)
-        ignore_in_git(self.folder.parent)
         disk.make_folder(self.folder / "live")
+        ignore_in_git(self.folder.parent)
         disk.write_file(Path(self.where), self._blocks(size), replace=False)
         self.notices.append(
             f"{self.where} was deleted while in use, and has been put back. Large output that was stored beside "

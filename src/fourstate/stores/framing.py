@@ -72,7 +72,7 @@ def suspect_lines(rest: bytes, first: int) -> str:
     for number, line in enumerate(rest.split(b"\n")[:-1], first):
         try:
             msgspec.json.decode(line, type=msgspec.Raw)
-        except ValueError:
+        except (ValueError, RecursionError):
             return f"line {number}"
         if TRAILER_PATTERN.match(line + b"\n"):
             break
