@@ -1,0 +1,29 @@
+"""`make bench` runs the rows that have targets. `make bench ROWS="wide slow-disk"` runs those that are named."""
+
+import os
+import platform
+import sys
+from pathlib import Path
+
+sys.path.append(str(Path(__file__).parents[1] / "tests"))  # for its throwaway servers
+
+from benchmarks import commands, footprint, functions, large, servers_side_by_side, wide
+
+ROWS = {
+    "commands": commands.plain,
+    "scripts": commands.scripts,
+    "functions": functions.no_op,
+    "servers": servers_side_by_side.no_op,
+    "runners": servers_side_by_side.many_runners,
+    "large": large.million,
+    "footprint": footprint.start_up_and_rest,
+    "slow-disk": commands.slow_disk,
+}
+ON_REQUEST = {"wide": wide.every_feature}
+
+names = sys.argv[1:] or list(ROWS)
+if unknown := set(names) - ROWS.keys() - ON_REQUEST.keys():
+    sys.exit(f"No such row: {', '.join(unknown)}. Choose from: {', '.join(ROWS | ON_REQUEST)}.")
+print(f"{platform.platform()}, {os.cpu_count()} cores, Python {platform.python_version()}")
+for name in names:
+    (ROWS | ON_REQUEST)[name]()
