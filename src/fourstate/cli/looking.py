@@ -1,8 +1,8 @@
 """The commands that only look: status, list, show and output."""
 
 import codecs
+import os
 import re
-import shutil
 import sys
 import time
 from collections.abc import Iterable, Iterator
@@ -88,7 +88,7 @@ def status_command(place: Place, as_json: bool, check: bool, watch: bool) -> int
             more = {"exit_code": code, "damage": snapshot.damage and str(snapshot.damage), "unsynced": unsynced}
             _print_json([{"batch": log.name} | status.summary(ledger, log.where, snapshot.survey) | more])
         else:
-            width = shutil.get_terminal_size().columns if sys.stdout.isatty() else _PIPED_WIDTH
+            width = (os.get_terminal_size().columns or 80) if sys.stdout.isatty() else _PIPED_WIDTH
             hints, notes = place.hints(log.name), reboot.warning(unsynced)
             _print(
                 status.status_lines(
@@ -225,8 +225,9 @@ def output_command(place: Place, ids: tuple[str, ...], step: int, stderr: bool) 
                 code = error.exit_code
         if unfinished:
             sys.stdout.flush()
+            lack = "returned no value" if values else "did not finish"
             listed = place.hints(log.name).command("list")
-            say(f"This is not the whole output: {tasks(unfinished)} did not finish. `{listed}` shows which.")
+            say(f"This is not the whole output: {tasks(unfinished)} {lack}. `{listed}` shows which.")
     return code
 
 

@@ -57,7 +57,8 @@ def is_library(ledger: Ledger) -> bool:
 
 
 def has_command(ledger: Ledger) -> bool:
-    return ledger.plan is not None and ledger.plan.work != Work() and not is_library(ledger)
+    """Whether `resume` and `retry` have all that they need."""
+    return bool(ledger.listed and ledger.plan and ledger.plan.work != Work()) and not is_library(ledger)
 
 
 def retry_command(ledger: Ledger, hints: Hints, ids: list[str], *, every_failure: bool = False) -> str:
@@ -84,13 +85,15 @@ class Situation:
     @property
     def goes_on(self) -> bool:
         """Whether another run would have work, now or once the held tasks are cleared."""
-        return self.counts[NO_TRACE] > 0 or any(group.held or group.next in CLEARED for group in self.groups)
+        waiting = any(group.held or group.next in CLEARED for group in self.groups)
+        return waiting or self.counts[NO_TRACE] > 0 or self.ledger.listed is None
 
     @property
     def halted_on(self) -> list[str]:
-        """The tasks that halted the last runner, and that nobody has dealt with since."""
+        """The failed tasks that halted the last runner, and that nobody has dealt with since."""
         ids = self.left.tasks if self.left and self.left.reason == HALT else ()
-        return [id for id in ids if (task := self.ledger.tasks.get(id)) and task.next not in (None, *CLEARED)]
+        found = ((id, self.ledger.tasks.get(id, UNTOUCHED)) for id in ids)
+        return [id for id, task in found if task.state == FAILED and task.next == PERSON]
 
     def commands(self, hints: Hints) -> list[str]:
         """What to type next. None of it clears more than one task that may have acted."""

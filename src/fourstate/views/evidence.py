@@ -19,7 +19,7 @@ _MOST_LINES = 30
 
 def runner_names(snapshot: Snapshot) -> dict[str, str]:
     joined = snapshot.journal.scan(b'{"type":"runner"')
-    return {one.runner: f"pid {one.pid} on {one.host}" for one in joined if isinstance(one, Joined)}
+    return {one.runner: f"pid {one.pid} on {one.host}" for one in joined if isinstance(one, Joined) and one.pid}
 
 
 def story_of(snapshot: Snapshot, id: str) -> Story:
@@ -42,7 +42,7 @@ def facts(snapshot: Snapshot, story: Story) -> dict[str, Any]:
         found: dict[str, Any] = {"type": type(event).__name__.lower(), "at": timestamp(event.at)}
         found |= {name: getattr(event, name) for name in _FIELDS if hasattr(event, name)}
         if isinstance(event, Start):
-            found["runner"] = names.get(event.runner, event.runner)
+            found["runner"] = names.get(event.runner)
         if isinstance(event, Result):
             found |= {"stdout": text(event.out), "stderr": text(event.err)}
         if isinstance(event, Decision):
@@ -127,6 +127,8 @@ def input_text(input: Any) -> str:
 def commands_for(snapshot: Snapshot, story: Story, hints: Hints) -> dict[str, str]:
     """What a person can do about the task, by when to do it."""
     task, ids = story.task, [story.id]
+    if snapshot.damage:
+        return {"To mend the log first": hints.command("repair")}
     if task.held:
         done, undone = ("it was done elsewhere", "it is free") if task.state == NO_TRACE else _OUTCOMES
         verdicts = {f"If {done}": "succeeded", f"If {undone}": "rerun", "To give it up": "failed"}
@@ -170,7 +172,8 @@ def history_lines(snapshot: Snapshot, story: Story, names: dict[str, str], most:
             case Start():
                 began[event.attempt, event.step] = event.at
                 step = f", step {event.step}," * (event.step > 1 or bool(ledger.plan and ledger.plan.work.then))
-                yield one_line(f"{at}  attempt {event.attempt}{step} started ({names.get(event.runner, event.runner)})")
+                runner = f" ({names[event.runner]})" if event.runner in names else ""
+                yield one_line(f"{at}  attempt {event.attempt}{step} started{runner}")
             case Result():
                 yield from ending(event)
             case Step():
@@ -189,7 +192,7 @@ def history_lines(snapshot: Snapshot, story: Story, names: dict[str, str], most:
                 lead = "conflict" if event.kind == "conflict" else "late result"
                 yield from ending(late, f"{lead}: attempt {late.attempt} had in fact ")
             case Note(kind="renamed"):
-                yield f"{at}  got a new id"
+                yield one_line(f"{at}  got this id; it was {(event.data or {}).get('was')}")
     if story.task.state == RUNNING and (tried := history.attempts(story.events)):
         for title, output in zip(("stdout so far", "stderr so far"), stored.streams(snapshot, tried[-1]), strict=True):
             yield from block(title, output)

@@ -112,7 +112,9 @@ def why(ledger: Ledger, group: Group) -> str:
 def remarks(situation: Situation) -> Iterator[str]:
     """Sentences about the batch as a whole."""
     ledger, left, found, untraced = situation.ledger, situation.left, situation.groups, situation.counts[NO_TRACE]
-    if ledger.listed is None:
+    if ledger.list_in_doubt:
+        yield "Damage took the list or the command, so there may be more tasks, and they may have run."
+    elif ledger.listed is None:
         yield "No list has been recorded, so no task has started."
     if situation.runners:
         names = [f"pid {runner.pid} on {runner.host}" for runner in situation.runners]

@@ -11,6 +11,7 @@ from typing import Any
 
 import msgspec
 
+from fourstate.core.identity import BY_COLUMN
 from fourstate.core.records import Output
 from fourstate.core.rows import Row, column_key
 from fourstate.core.states import NO_TRACE
@@ -36,6 +37,8 @@ class Table:
         # Without columns the id leads. With them it comes last, unless a column is the id already.
         self._id_first, self._id_last = not self._columns, bool(self._columns) and ids_differ
         self._whole_input = others
+        listed = snapshot.ledger.listed
+        self._row_type = Row if listed and listed.columns else dict  # only a file's headers have other spellings
         taken = set(map(column_key, self._columns))
         own = ["state", "cause", "step", "attempts", "started", "ended", "seconds", "exit_code"]
         own += ["value" if self._values else "output", "detail", "next", *["id"] * self._id_last]
@@ -50,7 +53,7 @@ class Table:
 
     def _input_cells(self, story: Story) -> list[Any]:
         in_columns = bool(self._columns) and isinstance(story.input, dict)
-        row = Row(story.input if in_columns else ())
+        row = self._row_type(story.input if in_columns else ())
         cells = [*map(row.get, self._columns), *[story.id] * self._id_first]
         return [*cells, None if in_columns else story.input] if self._whole_input else cells
 
@@ -131,17 +134,18 @@ class Table:
 
 
 def _input_columns(snapshot: Snapshot) -> tuple[list[str], bool, bool]:
-    """The rows' columns; whether some input is neither a row nor its id; whether some row lacks its id."""
+    """The rows' columns; whether some input is neither a row nor its id; whether no column holds the ids."""
+    listed = snapshot.ledger.listed
+    if listed and listed.columns:
+        return listed.columns, False, listed.rule != BY_COLUMN + "id"
     columns: dict[str, None] = {}
     others = ids_differ = False
-    for story in stories(snapshot, events=False):
-        if not isinstance(story.input, dict) or not story.input:
-            others |= story.input != story.id
-            ids_differ = True
-            continue
-        ids_differ = ids_differ or str(Row(story.input).get("id")) != story.id
-        if not story.input.keys() <= columns.keys():
-            columns.update(dict.fromkeys(story.input))
+    for id, _, input, _ in stories(snapshot, events=False):
+        if isinstance(input, dict) and input:
+            columns.update(dict.fromkeys(input))
+            ids_differ |= str(input.get("id")) != id
+        else:
+            others, ids_differ = others or input != id, True
         if len(columns) > _MOST_COLUMNS:
             return [], True, True
     return list(columns), others, ids_differ

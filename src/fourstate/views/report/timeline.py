@@ -54,7 +54,7 @@ class Timeline:
         gone = {start.runner for start in snapshot.survey.orphans} | {one.runner for one in snapshot.survey.dead}
         for runner in snapshot.ledger.runners.keys() - {one.runner for one in snapshot.survey.alive}:
             self._left[runner] = Left(runner, self.now, DIED if runner in gone else LOST_CONTACT)
-        self.origin = int(min((joined.at for joined in self._joined.values()), default=self.now))
+        self.origin = int(min((joined.at for joined in self._joined.values() if joined.at), default=self.now))
 
     def _note_pause(self, record: Pause | Unpause) -> None:
         if self._pauses:
@@ -100,7 +100,9 @@ class Timeline:
             "runners": {
                 self._numbers[runner]: {
                     "name": name,
-                    "where": one_line(f"pid {one.pid} on {one.host}") if (one := self._joined.get(runner)) else "",
+                    "where": one_line(f"pid {one.pid} on {one.host}")
+                    if (one := self._joined.get(runner)) and one.pid
+                    else "",
                     "last": self._offset(self._last_seen[runner]),
                 }
                 for runner, name in self._names().items()
