@@ -44,7 +44,9 @@ def test_output_that_cannot_be_stored_stops_the_batch_and_keeps_the_result(shell
     message = ended(shell.start("run", "list.txt", "-q", "-c", script, preexec_fn=limit_files_to(100_000)), 74)
     assert "output of task 'a'" in message
     assert shell.states() == {"a": "succeeded", "b": "no trace"}
-    assert "only the end of its output" in shell("show", "a").stdout
+    output = shell("output", "a", code=74)
+    assert output.stdout.endswith("the end\n")
+    assert "300,008 bytes could be stored" in output.stderr
     assert shell.lines() == ["a"]
 
 
@@ -125,14 +127,7 @@ def test_the_lock_is_waited_for_ten_seconds(shell):
 
 
 def delete_store(shell):
-    """At one stroke, since a runner puts its log back even while `rm` is at work."""
-    doomed = shell.folder / "doomed"
-    runners = [process for process in shell.processes() if "list.txt" in process.cmdline()]
-    for runner in runners:
-        runner.suspend()
-    shutil.rmtree((shell.folder / ".fourstate").rename(doomed))
-    for runner in runners:
-        runner.resume()
+    shutil.rmtree(shell.folder / ".fourstate", ignore_errors=True)  # a runner may put it back meanwhile
 
 
 def test_a_deleted_store_is_put_back_while_a_task_still_runs(shell):

@@ -66,7 +66,7 @@ class Mender:
         self._unchecked: dict[str, list[bytes]] = {}
         self._decided_unchecked: set[str] = set()
         self._unexplained: list[tuple[bytes, Record]] = []
-        self._unwatched: list[set[str]] = []  # for each long gap, the runners that could have outlasted it
+        self._unwatched: set[frozenset[str]] = set()  # for each long gap, the runners that could have outlasted it
         self._rowless: Rows | None = None
         self.kept = 0
         self.header_lost = False
@@ -95,7 +95,7 @@ class Mender:
     def _lose(self, commits: int) -> None:
         self._lost += commits
         if commits >= _DECISION_AND_START:
-            self._unwatched.append(self._ledger.runners.keys() - self._ledger.leaving)
+            self._unwatched.add(frozenset(self._ledger.runners.keys() - self._ledger.leaving))
 
     def _take_stretch(self, lines: list[tuple[bytes, Record | None]], lost: int) -> None:
         """Keep the starts and results beside the one place that is plainly broken, and rows, which have a digest."""
@@ -135,7 +135,7 @@ class Mender:
     def _prepare_for(self, record: Record) -> None:
         ledger = self._ledger
         if isinstance(record, Start) or (isinstance(record, Left) and record.reason not in (DIED, REBOOTED)):
-            self._unwatched = [runners for runners in self._unwatched if record.runner not in runners]
+            self._unwatched = {runners for runners in self._unwatched if record.runner not in runners}
         if isinstance(record, Left) and record.runner not in ledger.runners:
             self.joining_lost = True
         elif isinstance(record, Renamed):

@@ -16,6 +16,7 @@ LOG_NAME = "log.jsonl"
 DISPLACED_NAME = "displaced.jsonl"
 LOCK_PATIENCE = 10.0
 _BLOCK = 1 << 18
+_TIME_TO_DELETE = 0.3  # seconds: files that came back at once would make `rm -r` fail
 _SUPERSEDED = 0  # the mode of a deleted log that goes on in another file
 _REMEDIES = {
     errno.EFBIG: "Raise the limit on a file's size (`ulimit -f`), then run it again.",
@@ -59,7 +60,7 @@ class FileLog:
         self._locked = self._wrote = False
         self._failed: StoreError | None = None
         self._torn: tuple[int, int] | None = None
-        self._synced = 0
+        self._synced, self._missed_at = 0, 0.0
         self._stamp: tuple[int, int] | None = None  # the file's size and time when a reading last synced it
         try:
             self._fd = os.open(self.where, os.O_RDWR | os.O_APPEND)
@@ -234,8 +235,10 @@ class FileLog:
         if self._locked:
             self._find_again(head)
         elif self._wrote:
-            with self.turn():
-                self._find_again(head)
+            self._missed_at = self._missed_at or time.monotonic()
+            if time.monotonic() - self._missed_at > _TIME_TO_DELETE or os.path.exists(self.where):
+                with self.turn():
+                    self._find_again(head)
         elif os.path.exists(self.where):
             self._find_again(head)
 
@@ -266,7 +269,8 @@ class FileLog:
             os.dup2(other._fd, self._fd, inheritable=False)  # the number stays, for a reading that is under way
         finally:
             other.close()
-        self._identity, self._read_only, self._synced, self._stamp = other._identity, other._read_only, 0, None
+        self._identity, self._read_only = other._identity, other._read_only
+        self._synced, self._stamp, self._missed_at = 0, None, 0.0
 
     def _continues(self, old: "FileLog", head: Position) -> bool:
         """Whether this file holds every commit of `old`, which has been read as far as `head`."""
