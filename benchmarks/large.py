@@ -108,6 +108,5 @@ def _compare(folder: Path) -> None:
     seconds = {name: median(one.seconds for one in found) for name, found in results.items()}
     for name, (_, peer) in rows.items():
         ratio = f" ({seconds[peer] / seconds[name]:.2f}× {peer})" if peer else ""
-        print(
-            f"1,000,000 tasks, {name}: {seconds[name]:.2f} s, {max(one.megabytes for one in results[name]):.0f} MB{ratio}"
-        )
+        megabytes = max(one.megabytes for one in results[name])
+        print(f"1,000,000 tasks, {name}: {seconds[name]:.2f} s, {megabytes:.0f} MB{ratio}")

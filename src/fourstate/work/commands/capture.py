@@ -4,7 +4,7 @@ import os
 from collections.abc import Callable
 from pathlib import Path
 
-from fourstate.core.records import Output
+from fourstate.core.records import Output, Payload
 from fourstate.engine import payloads
 from fourstate.stores import disk
 from fourstate.stores.base import Log
@@ -63,7 +63,7 @@ class Capture:
                 self.error = error
             finally:
                 self._close()
-        return payloads.inline(self.tail[-payloads.INLINE_BYTES :])
+        return Payload(self.size, self.tail[-payloads.INLINE_BYTES :])
 
     def _close(self) -> None:
         os.close(self._fd)
