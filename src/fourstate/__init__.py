@@ -4,7 +4,7 @@ TYPE_CHECKING = False  # importing `typing` would double the time of `import fou
 if TYPE_CHECKING:
     from fourstate.batch import Batch
     from fourstate.errors import Busy, Changed, DamagedLog, FourstateError, Incomplete, StoreError, UsageError
-    from fourstate.library.answers import RERUN, Done, Limit, Retry
+    from fourstate.library.answers import RERUN, Answer, Done, Limit, Retry
     from fourstate.library.attempt import Attempt, current
     from fourstate.library.own_loop import Task
     from fourstate.library.reading import read
@@ -13,14 +13,15 @@ if TYPE_CHECKING:
     from fourstate.version import __version__
 
 __all__ = [
-    "RERUN", "Attempt", "Batch", "Busy", "Changed", "DamagedLog", "Done", "Finished", "FourstateError", "Incomplete",
-    "Limit", "Report", "Retry", "StoreError", "Task", "UnstorableValue", "UsageError", "__version__", "current", "read",
+    "RERUN", "Answer", "Attempt", "Batch", "Busy", "Changed", "DamagedLog", "Done", "Finished", "FourstateError",
+    "Incomplete", "Limit", "Report", "Retry", "StoreError", "Task", "UnstorableValue", "UsageError", "__version__",
+    "current", "read",
 ]  # fmt: skip
 
 _HOMES = {
     "batch": ("Batch",),
     "errors": ("Busy", "Changed", "DamagedLog", "FourstateError", "Incomplete", "StoreError", "UsageError"),
-    "library.answers": ("RERUN", "Done", "Limit", "Retry"),
+    "library.answers": ("RERUN", "Answer", "Done", "Limit", "Retry"),
     "library.attempt": ("Attempt", "current"),
     "library.own_loop": ("Task",),
     "library.reading": ("read",),

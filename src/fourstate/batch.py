@@ -7,11 +7,9 @@ from typing import Any, Literal, TypeVar, Unpack
 
 from fourstate.core.decisions import Ruling
 from fourstate.core.records import ABSENT
-from fourstate.core.scheduler import Stop
 from fourstate.core.states import SUCCEEDED
 from fourstate.engine import interventions
 from fourstate.engine.host import user_name
-from fourstate.engine.snapshot import Snapshot
 from fourstate.errors import UsageError
 from fourstate.library import functions, inline, own_loop, threads, values
 from fourstate.library.items import as_id
@@ -41,7 +39,7 @@ class Batch:
 
     def map(self, fn: Callable[[Item], Value], items: Items[Item], **options: Unpack[Keywords[Item]]) -> Report[Value]:
         """Call `fn` on each item that may run: in this thread, in `jobs` threads, or through `executor`."""
-        return _to_the_end(self._run(fn, items, options))
+        return to_the_end(self._run(fn, items, options))
 
     async def amap(
         self, fn: Callable[[Item], Awaitable[Value]], items: Items[Item], **options: Unpack[Keywords[Item]]
@@ -49,9 +47,7 @@ class Batch:
         """`map` for an async function, with `jobs` calls at a time on this event loop."""
         from fourstate.library import coroutines
 
-        run = self._run(fn, items, options, is_async=True)
-        await anext(coroutines.results(run), None)
-        return run.report
+        return await coroutines.run_all(self._run(fn, items, options, is_async=True))
 
     def imap(
         self, fn: Callable[[Item], Value], items: Items[Item], **options: Unpack[Keywords[Item]]
@@ -88,15 +84,11 @@ class Batch:
         """`map`, for the failed tasks (or those of them in `ids`) and no others."""
         run = self._run(fn, items, {**options, "retry_failed": True})
         run.retrying = True if ids is None else _ids(ids)
-        return _to_the_end(run)
+        return to_the_end(run)
 
     def status(self, *, type: Any = None) -> Report[Any]:
         """The batch as it stands. Nothing runs and nothing is written."""
-        with self._place.existing() as (journal, hints):
-            snapshot = Snapshot(journal)
-            left = None if snapshot.ledger.runners else snapshot.ledger.last_left
-            stop = Stop(left.reason, left.detail, left.tasks) if left else None
-            return Report(self._place, journal, hints, snapshot.survey, stop, type)
+        return Report.of_store(self._place, type)
 
     def resolve(
         self,
@@ -131,7 +123,7 @@ def _is_inline(run: Run) -> bool:
     return run.jobs == 1 and "executor" not in run.keywords
 
 
-def _to_the_end(run: Run) -> Report[Any]:
+def to_the_end(run: Run) -> Report[Any]:
     if _is_inline(run):
         inline.run_all(run)
     else:

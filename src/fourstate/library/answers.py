@@ -3,10 +3,11 @@
 import time
 from datetime import datetime, timedelta
 from enum import Enum
-from typing import Final
+from typing import Final, get_args
 
 from msgspec import Struct
 
+from fourstate.core.limits import LimitKind
 from fourstate.core.quantities import moment, seconds
 
 
@@ -19,7 +20,10 @@ class Retry(Exception):
 
 
 class Limit(Exception):
-    """Raise it for a usage cap. The batch pauses, and the task is held unless `acted` is False."""
+    """Raise it for a usage cap. The batch pauses, and the task is held unless `acted` is False.
+
+    With `kind="rate"`, a short pause is waited out without being asked.
+    """
 
     def __init__(
         self,
@@ -27,6 +31,7 @@ class Limit(Exception):
         *,
         resets_at: float | str | datetime | timedelta | None = None,
         acted: bool | None = None,
+        kind: LimitKind = "cap",
     ) -> None:
         """`resets_at` is a time, in epoch seconds if it is a number. By default `acted` follows `limit_acted`."""
         super().__init__(message)
@@ -37,7 +42,9 @@ class Limit(Exception):
         if resets_at is not None and not 0 <= resets_at < _YEAR_5000:
             raise ValueError(f"resets_at cannot be {resets_at!r}: give a datetime, or seconds since 1970")
         self.resets_at = None if resets_at is None else float(resets_at)
-        self.acted = acted
+        if kind not in get_args(LimitKind):
+            raise ValueError(f'kind cannot be {kind!r}: choose "cap", "rate" or "auth"')
+        self.acted, self.kind = acted, kind
 
 
 class Done(Struct, frozen=True):

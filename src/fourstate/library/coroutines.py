@@ -15,11 +15,12 @@ from fourstate.core.scheduler import Check
 from fourstate.core.states import SIGNAL, TIMEOUT
 from fourstate.engine.runner import End, Job
 from fourstate.library import endings, functions
+from fourstate.library.alarm import timed_out
 from fourstate.library.attempt import Attempt, running
 from fourstate.library.endings import Cut
 from fourstate.library.interrupts import CtrlC
 from fourstate.library.pump import Inbox, Pump
-from fourstate.library.report import Finished
+from fourstate.library.report import Finished, Report
 from fourstate.library.run import Run
 from fourstate.library.threads import LEFT_LOOP
 
@@ -97,7 +98,7 @@ class Coroutines:
             failure = error
         # What a cancelled call returns or raises is no result: it may be its way of giving up.
         if self._cuts and (cause := self._cuts.pop(start.slot, None)):
-            cut = Cut(cause, f"timed out after {run.timeout:g}s" if cause == TIMEOUT else "cancelled")
+            cut = timed_out(run.timeout) if cause == TIMEOUT else Cut(cause, "cancelled")
             cut.__cause__, failure = failure, cut
         if run.forked:
             endings.end_child(failure)
@@ -117,6 +118,11 @@ class Coroutines:
             ruling = endings.failed_inspection(error)
         self._flying.pop(check.slot, None)
         self._give((check, None if self._cuts.pop(check.slot, None) else ruling))
+
+
+async def run_all(run: Run) -> Report[Any]:
+    await anext(results(run), None)
+    return run.report
 
 
 async def results(run: Run) -> AsyncGenerator[Finished[Any, Any], None]:

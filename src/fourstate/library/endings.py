@@ -65,7 +65,7 @@ class Endings(Struct, frozen=True):
 
         if limit := _find(error, Limit):
             acted = self.limit_acted if limit.acted is None else limit.acted
-            return LimitHit("cap", line(limit), limit.resets_at, acted)
+            return LimitHit(limit.kind, line(limit), limit.resets_at, acted)
         hit = from_exception(error, time.time())
         return hit and LimitHit(hit.kind, hit.message, hit.resets_at, self.limit_acted)
 

@@ -72,13 +72,14 @@ def code_of(function: Any, depth: int = 0) -> str:
 
 
 def _bound_to(function: FunctionType) -> dict[Any, object]:
-    """Its defaults, the functions that it closes over, and the arguments of the function that made it."""
+    """Its defaults, the functions that it closes over, and the plain arguments of the function that made it."""
     bound: dict[Any, object] = {**dict(enumerate(function.__defaults__ or ())), **(function.__kwdefaults__ or {})}
     given = _makers_parameters(function) if function.__closure__ else ()
     for name, cell in zip(function.__code__.co_freevars, function.__closure__ or (), strict=True):
         with suppress(ValueError):  # an empty cell
             value = cell.cell_contents
-            if value is not function and (name in given or isinstance(value, FunctionType | partial)):
+            is_setting = name in given and not isinstance(value, list | dict | set)
+            if value is not function and (is_setting or isinstance(value, FunctionType | partial)):
                 bound[name] = value
     return bound
 

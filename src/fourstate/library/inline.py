@@ -40,14 +40,12 @@ class Inline:
 
     def next_start(self) -> Start | None:
         """The next task, whose start is durable. None at the end, or when there are results to hand over."""
-        run, runner, jobs, ctrl_c = self.run, self.run.runner, self._jobs, self.ctrl_c
+        run, runner, jobs = self.run, self.run.runner, self._jobs
         while True:
             if not jobs:
                 if run.finished:
                     return None
-                ctrl_c.in_engine = True
                 jobs += runner.turn()
-                ctrl_c.in_engine = False
             if not jobs:
                 if runner.done():
                     return None

@@ -8,6 +8,7 @@ from types import FrameType
 from typing import Any
 
 from fourstate.core.states import SIGNAL
+from fourstate.library.alarm import in_engine
 from fourstate.library.run import Run
 
 _listeners: list["CtrlC"] = []
@@ -20,7 +21,6 @@ class CtrlC:
     def __init__(self, run: Run, wake: Callable[[], None] | None = None) -> None:
         self._run, self._wake = run, wake
         self.presses = 0
-        self.in_engine = False  # an exception here could land between a write and its bookkeeping
 
     def __enter__(self) -> "CtrlC":
         global _displaced
@@ -63,7 +63,7 @@ def _handle(number: int, frame: FrameType | None) -> None:
     listeners = _listeners.copy()
     for listener in listeners:
         listener._press()
-    if not listeners or any(listener.presses > 1 + listener.in_engine for listener in listeners):
+    if not listeners or any(listener.presses > 1 + in_engine(frame) for listener in listeners):
         _displaced(number, frame)
 
 

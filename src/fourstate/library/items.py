@@ -51,7 +51,10 @@ class Items:
             listing.ids = _ids(listing.inputs, listing.id_of)
         ids = listing.ids
         distinct(listing, range(len(ids)), duplicates, "indexes")
-        return listing, dict(zip(reversed(ids), reversed(items), strict=True))
+        by_id = dict(zip(ids, items, strict=True))
+        if len(by_id) < len(ids):  # of identical items, the first is the one that runs
+            by_id.update(zip(reversed(ids), reversed(items), strict=True))
+        return listing, by_id
 
     def _by_key(self, listing: Listing) -> None:
         key = self._key

@@ -8,8 +8,10 @@ from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
 from fourstate.core import options
 from fourstate.core.options import Options
+from fourstate.core.states import STATES
 from fourstate.errors import FourstateError, UsageError
 from fourstate.library.answers import Answer
+from fourstate.stores import redacted
 
 if TYPE_CHECKING:
     from concurrent.futures import Executor
@@ -63,6 +65,13 @@ def for_engine(keywords: Mapping[str, Any]) -> Any:
     return shared
 
 
+def remembered(shared: Mapping[str, Any]) -> dict[str, Any]:
+    kept = options.remembered(shared)
+    if "also" in kept:
+        kept["also"] = [redacted(place if "://" in place else os.path.abspath(place)) for place in kept["also"]]
+    return kept
+
+
 def _several(value: Any) -> tuple[Any, ...]:
     return tuple(value) if isinstance(value, list | tuple | set | frozenset) else (value,)
 
@@ -70,11 +79,13 @@ def _several(value: Any) -> tuple[Any, ...]:
 _SHARED = Options.__annotations__
 _READING = ("format", "encoding", "delimiter", "sheet", "header_row")
 # Commands, quoted data and the indented samples of a difference stay as they are.
-_FLAG = r"""(?m)^ .*|`fourstate [^`]*`|(?<!\w)'[^'\n]*'|"[^"\n]*"|`--([a-z-]+)(?: ([^`]+))?`|(?<![\w/-])--([a-z-]+)"""
+_AS_IT_IS = "|".join([rf"^(?: |Next: |(?:{'|'.join(STATES)})  ).*", "`fourstate [^`]*`", r"(?<!\w)'.*?'", '".*?"'])
+_FLAG = rf"""(?m){_AS_IT_IS}|`--([a-z-]+)(?: ([^`]+))?`|(?<![\w/-])--([a-z-]+)"""
 
 
 def respell(message: str) -> str:
     """A message that was written for the command, with its flags as keywords."""
+    message = message.replace("name a batch with -b.", "give the Batch another name.")
     return re.sub(_FLAG, _as_keyword, re.sub(r"--format (lines|json)\b", r"`\g<0>`", message))
 
 

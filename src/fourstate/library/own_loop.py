@@ -5,8 +5,9 @@ from typing import Any, Generic, TypeVar
 
 from fourstate.core.outcomes import Outcome
 from fourstate.core.records import Start
-from fourstate.core.states import INTERRUPTED, SIGNAL
-from fourstate.errors import UsageError
+from fourstate.core.states import INTERRUPTED, SIGNAL, TIMEOUT
+from fourstate.errors import FourstateError, UsageError
+from fourstate.library.alarm import TimeLimit
 from fourstate.library.attempt import Attempt, running
 from fourstate.library.endings import Cut
 from fourstate.library.inline import Inline
@@ -18,7 +19,7 @@ Item = TypeVar("Item")
 class Task(Attempt, Generic[Item]):
     """A task whose start is durable. Do its work under `with task:`, and put its result in `value`."""
 
-    __slots__ = ("_ended", "_inline", "_start", "_token", "item", "value")
+    __slots__ = ("_ended", "_inline", "_limit", "_start", "_token", "item", "value")
 
     def __init__(self, inline: Inline, start: Start) -> None:
         super().__init__(inline.run, start)
@@ -27,6 +28,7 @@ class Task(Attempt, Generic[Item]):
         self._inline, self._start = inline, start
         self._token: Any = None
         self._ended = False
+        self._limit = TimeLimit(inline.run.timeout)
 
     def __enter__(self) -> "Task[Item]":
         if self._token or self._ended:
@@ -34,17 +36,21 @@ class Task(Attempt, Generic[Item]):
                 f"Task {self.id!r} is over. Enter each task once, inside the loop, before the next one is taken."
             )
         self._token = running.set(self)
+        self._limit.__enter__()
         return self
 
-    def __exit__(self, _: object, error: BaseException | None, __: object) -> bool:
+    def __exit__(self, _: object, error: BaseException | None, __: object) -> None:
         run = self._inline.run
+        self._limit.__exit__()
         if run.forked or self._ended:
-            return False
+            return
         running.reset(self._token)
         self._finish(run.endings.returned(self.value) if error is None else run.endings.raised(error))
         if run.escape or run.runner.failure:
             run.close()
-        return isinstance(error, Cut)
+        if isinstance(error, Cut):
+            kind = TimeoutError if error.cause == TIMEOUT else FourstateError
+            raise kind(f"Task {self.id!r} is interrupted: {error}.") from error
 
     def _finish(self, outcome: Outcome) -> None:
         self._ended = True

@@ -24,7 +24,7 @@ class Place(Struct, frozen=True):
     def of(cls, name: str, store: str | os.PathLike[str] | None) -> "Place":
         address = os.fspath(store or os.environ.get("FOURSTATE_STORE") or DEFAULT_STORE)
         if "://" not in address:  # so that a later chdir does not move it
-            address = os.path.realpath(os.path.expanduser(address))
+            address = open_store(address).where
         return cls(batches.check_name(name), address, Origin(_script(), name) if is_default(store) else None)
 
     def __repr__(self) -> str:

@@ -2,21 +2,21 @@
 
 import fcntl
 import os
-import signal
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from concurrent.futures import BrokenExecutor, Executor
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, suppress
 from typing import Any, TypeVar
 
 from fourstate.core.outcomes import Outcome, Rules, delivery
-from fourstate.core.records import Start
-from fourstate.core.states import SIGNAL, TIMEOUT
+from fourstate.core.records import ABSENT, Start
+from fourstate.core.states import SIGNAL
 from fourstate.engine import presence, slots
 from fourstate.engine.journal import Journal, clock
 from fourstate.errors import FourstateError, UsageError
 from fourstate.library import endings, values
+from fourstate.library.alarm import TimeLimit
 from fourstate.library.attempt import Attempt, running
 from fourstate.library.endings import Cut
 from fourstate.library.run import Run
@@ -39,6 +39,13 @@ class Pool:
                 f"jobs={run.jobs} is more than the executor's {workers} workers, so tasks would be recorded as "
                 "started while they wait. Leave jobs= out, or make the executor larger."
             )
+        try:  # it also has a pool fork its workers now, before there are threads or locks to inherit
+            self._executor.submit(callable, run.function).result()
+        except Exception as why:
+            raise UsageError(
+                f"The executor cannot take the function ({type(why).__name__}: {endings.line(why)}). Nothing ran. "
+                "A process pool must be open, and needs a function that is defined at the top of a module."
+            ) from why
 
     def call(self, _: Attempt, start: Start) -> Outcome:
         run = self._run
@@ -60,6 +67,7 @@ class Pool:
             if began:
                 return run.endings.raised(Cut(SIGNAL, f"{type(error).__name__}: {endings.line(error)}"))
             return endings.never_began("" if isinstance(error, BrokenExecutor) else endings.line(error))
+        outcome.value = outcome.value or ABSENT  # a record leaves out that very object, and no copy of it
         if escape:
             run.raised(escape)
         return outcome
@@ -152,7 +160,7 @@ def _in_worker(ticket: Ticket, function: Callable[[Any], object], item: object) 
 def _call(ticket: Ticket, function: Callable[[Any], object], item: object) -> tuple[Outcome, BaseException | None]:
     token, pid = running.set(Attempt(ticket, ticket.start)), os.getpid()
     try:
-        with _time_limit(ticket.timeout):
+        with TimeLimit(ticket.timeout):  # killing the worker would break the pool, and cut off every call
             value = function(item)
     except BaseException as error:
         if os.getpid() != pid:
@@ -163,25 +171,6 @@ def _call(ticket: Ticket, function: Callable[[Any], object], item: object) -> tu
     if os.getpid() != pid:
         endings.end_child(None)
     return ticket.endings.returned(value), None
-
-
-@contextmanager
-def _time_limit(seconds: float | None) -> Iterator[None]:
-    """Killing the worker would break the pool, and cut off every other call."""
-    if seconds is None or threading.current_thread() is not threading.main_thread():
-        yield
-        return
-
-    def cut(*_: object) -> None:
-        raise Cut(TIMEOUT, f"timed out after {seconds:g}s")
-
-    displaced = signal.signal(signal.SIGALRM, cut)
-    signal.setitimer(signal.ITIMER_REAL, seconds)
-    try:
-        yield
-    finally:
-        signal.setitimer(signal.ITIMER_REAL, 0)
-        signal.signal(signal.SIGALRM, displaced)
 
 
 def _record_alone(ticket: Ticket, outcome: Outcome) -> None:

@@ -1,22 +1,24 @@
 """What a run or `status` found, and the values, which stay in the store until they are asked for."""
 
+import sys
 from collections.abc import Callable, Iterator
 from functools import cached_property
 from typing import Any, Generic, TypeVar, overload
 
 from fourstate.core import summary
-from fourstate.core.ledger import Ledger
 from fourstate.core.records import Decision, Header, Note, Result
 from fourstate.core.scheduler import HALT, Stop
 from fourstate.core.states import FAILED, INTERRUPTED, LIMIT, NO_TRACE, RUNNING, SUCCEEDED, State
 from fourstate.engine import history, payloads
 from fourstate.engine.journal import Journal
 from fourstate.engine.recovery import Survey
+from fourstate.engine.snapshot import Snapshot
 from fourstate.errors import Incomplete, StoreError, UsageError
 from fourstate.library import values
 from fourstate.library.keywords import respell
 from fourstate.library.place import Place
-from fourstate.views.words import Hints, some, tasks
+from fourstate.views.attention import Situation
+from fourstate.views.words import Hints, plain, some, tasks
 
 Value = TypeVar("Value", covariant=True)
 Missing = TypeVar("Missing")
@@ -40,8 +42,23 @@ class Report(Generic[Value]):
         """Why the run ended early: "limit", "halt", "max tasks", "until", "signal" and so on."""
         self.stopped_detail = stop.detail if stop else ""
         pause = self._ledger.pause
+        self.damage: str | None = None
+        """What is wrong with the log, if it is damaged. The states are then those that a repair would leave."""
         self.resets_at = pause.until if pause and not self.complete else None
         """When a limit's pause ends, in epoch seconds."""
+
+    @classmethod
+    def of_store(cls, place: Place, kind: Any, stop: Stop | None = None) -> "Report[Any]":
+        with place.existing() as (journal, hints):
+            snapshot = Snapshot(journal)
+            if stop is None and (left := Situation(snapshot.ledger, snapshot.survey).left):
+                stop = Stop(left.reason, left.detail)
+            for notice in filter(None, (*journal.log.notices, snapshot.damage)):
+                print(plain(f"fourstate: {notice}"), file=sys.stderr)
+            report = cls(place, journal, hints, snapshot.survey, stop, kind)
+            if snapshot.damage:
+                report.damage, report.complete, report.exit_code = str(snapshot.damage), False, StoreError.exit_code
+            return report
 
     def _ids(self, state: State) -> list[str]:
         return [id for id, task in self._ledger.shown() if task.state == state]
@@ -98,6 +115,8 @@ class Report(Generic[Value]):
     def items(self, *, missing: Missing) -> Iterator[tuple[str, Value | Missing]]: ...
     def items(self, *, missing: Any = _RAISE) -> Iterator[tuple[str, Any]]:
         """Each id with its value. Large values are read one at a time."""
+        if missing is _RAISE and (self._ledger.listed is None or self._ledger.list_in_doubt):
+            raise Incomplete(f"The log does not have the whole list, so any value may be missing.\n{self}")
         removed = self._ledger.removed
         return self._read([id for id in self._ledger.tasks if id not in removed], missing)
 
@@ -126,13 +145,15 @@ class Report(Generic[Value]):
 
     def _rewound(self, journal: Journal) -> Journal:
         """The journal as this report saw it."""
-        journal.ledger, journal.position = self._ledger, self._position
-        header = next(journal.scan(), None)
+        if self.damage:
+            return Snapshot(journal).journal
+        header = next(journal.scan(b'{"type":"batch"', to_end=True), None)
         if not isinstance(header, Header) or header.uid != self._ledger.uid:
             raise UsageError(
                 f"The batch {self._place.name!r} was started afresh after this report was made. "
                 "`fourstate batches` shows the name under which the earlier one is kept."
             )
+        journal.ledger, journal.position = self._ledger, self._position
         return journal
 
     def _why_missing(self, ids: list[str]) -> str:
@@ -144,7 +165,7 @@ class Report(Generic[Value]):
     def __str__(self) -> str:
         from fourstate.views.status import status_lines
 
-        notes = []
+        notes = [self.damage] if self.damage else []
         if self.stopped == LIMIT:
             notes.append("Run it again after that. wait=True sleeps until then, and now=True lifts the pause.")
         if self.held:
@@ -176,7 +197,7 @@ def unstored_value(id: str) -> str:
 
 def _successes(journal: Journal, ids: list[str]) -> dict[str, Result | Decision]:
     """The record that has each task's value. One that is to run again has none: its old value is stale."""
-    ledger: Ledger = journal.ledger
+    ledger = journal.ledger
     wanted = {id for id in ids if ledger.tasks[id].state == SUCCEEDED and ledger.tasks[id].next is None}
     found: dict[str, Result | Decision] = {}
     for id, event in history.events(journal, wanted):

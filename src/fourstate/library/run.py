@@ -10,7 +10,6 @@ from typing import Any, Literal, TypeVar
 
 from msgspec.structs import replace
 
-from fourstate.core import options
 from fourstate.core.decisions import Ruling, find, in_state
 from fourstate.core.ledger import Ledger
 from fourstate.core.outcomes import Outcome
@@ -24,6 +23,7 @@ from fourstate.engine.journal import Journal
 from fourstate.engine.runner import Runner
 from fourstate.errors import FourstateError, UsageError
 from fourstate.library import endings, functions, keywords, values
+from fourstate.library.alarm import TimeLimit
 from fourstate.library.attempt import Attempt, running
 from fourstate.library.items import Items
 from fourstate.library.place import Place
@@ -56,32 +56,31 @@ class Run:
         self.escape: BaseException | None = None  # to raise once the tasks in hand are recorded
         self.stopping: str | None = None
         self.forked = self.quiet = False
-        self._given: Items | None = Items(items, found.get("key"))
+        self.plan: Plan | None = None  # set beforehand, with `items`, to join a list that is already recorded
+        self._given = Items(items, found.get("key"))
         self._progress = Progress(Ledger(), None)
         self._resources = ExitStack()
         self._last_pause: Pause | None = None
 
     def open(self) -> None:
-        assert self._given
-        found = self.keywords
+        found, shared = self.keywords, keywords.for_engine(self.keywords)
         with keywords.respelled(), ExitStack() as stack:
-            listing, self.items = self._given.listed(found.get("duplicates"))
-            self._given = None
-            shared = keywords.for_engine(found)
-            plan = Plan(functions.work_of(self.function, found.get("version")), os.getcwd(), options.remembered(shared))
+            listing = None
+            if self.plan is None:
+                listing, self.items = self._given.listed(found.get("duplicates"))
+                work = functions.work_of(self.function, found.get("version"))
+                self.plan = Plan(work, os.getcwd(), keywords.remembered(shared))
             elsewhere = None
             if found.get("also"):
                 from fourstate.work.elsewhere import Elsewhere
 
-                elsewhere = stack.enter_context(closing(Elsewhere(found["also"], listing.ids)))
-            opened = (
-                self.place.existing()
-                if self.retrying is not None
-                else self.place.for_run(found.get("new", False), self.say)
-            )
-            journal, self._hints = stack.enter_context(opened)
+                elsewhere = stack.enter_context(closing(Elsewhere(found["also"], list(self.items))))
+            if listing and self.retrying is None:
+                journal, self._hints = stack.enter_context(self.place.for_run(found.get("new", False), self.say))
+            else:
+                journal, self._hints = stack.enter_context(self.place.existing())
             self.runner = Runner(
-                journal, Request(plan, shared, listing, self._only(journal)), inspects=bool(self.inspect),
+                journal, Request(self.plan, shared, listing, self._only(journal)), inspects=bool(self.inspect),
                 seen_elsewhere=elsewhere, say=self.say, on_commit=self._committed,
             )  # fmt: skip
             stack.enter_context(self.runner)
@@ -115,10 +114,15 @@ class Run:
         finally:
             _open.discard(self)
         self.report = Report(self.place, runner.journal, self._hints, runner.others, stop, self.keywords.get("type"))
-        if not self.report.complete and not self.quiet and runner.exit_code() and (stop or not runner.others.alive):
-            self.say(f"The batch {self.name!r} is incomplete.\n{self.report}")
+        # Tasks that other runners have in hand are theirs to tell of.
+        if not self.quiet and runner.exit_code():
+            self.tell_if_incomplete(self.report)
         if self.escape:
             raise self.escape
+
+    def tell_if_incomplete(self, report: Report[Any]) -> None:
+        if not report.complete:
+            self._print(f"The batch {self.name!r} is incomplete.\n{report}")
 
     def stop(self, reason: str) -> None:
         """Start nothing more. Any thread, and a signal handler, may call it."""
@@ -128,9 +132,12 @@ class Run:
             self.runner.stop(reason)
 
     def say(self, notice: str) -> None:
+        self._print(keywords.respell(notice))
+
+    def _print(self, text: str) -> None:
         if sys.stderr is not None:
             with suppress(RuntimeError):  # a signal came in the middle of another write
-                self._progress.say(f"fourstate: {keywords.respell(notice)}")
+                self._progress.say(f"fourstate: {text}")
 
     @property
     def journal(self) -> Journal:
@@ -150,7 +157,11 @@ class Run:
         """Call the function in this thread."""
         token = running.set(attempt)
         try:
-            value = self.function(self.items[start.id])
+            if self.timeout is None:
+                value = self.function(self.items[start.id])
+            else:
+                with TimeLimit(self.timeout):
+                    value = self.function(self.items[start.id])
         except BaseException as error:
             return self.raised(error)
         finally:
