@@ -146,6 +146,17 @@ def test_a_deleted_line_holds_no_more_than_it_must(needles, held, tmp_path):
     assert found == truth | dict.fromkeys(held, "interrupted")
 
 
+def test_rows_past_the_runners_place_are_told_apart_from_those_that_the_damage_hides(tmp_path):
+    world = World(f"task-{n}" for n in range(20))
+    world.run(tmp_path, max_tasks=15)
+    data = log_of(tmp_path).read_bytes()
+    start, end = data.index(b'"id":"task-4"'), data.index(b'"id":"task-9"')
+    log_of(tmp_path).write_bytes(data[:start] + bytes(end - start) + data[end:])
+    tasks = world.look(tmp_path).ledger.tasks
+    assert [id for id, task in tasks.items() if task.held] == world.ids[4:9] + world.ids[15:]
+    assert [id for id, task in tasks.items() if task.detail.startswith("probably never")] == world.ids[15:]
+
+
 def test_a_failed_task_is_held_if_its_whole_retry_could_be_hidden(tmp_path):
     world = World(["bad", "a"])
     world.run(tmp_path)

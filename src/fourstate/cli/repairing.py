@@ -71,5 +71,5 @@ def _report(found: Repair, hints: Hints) -> Iterator[str]:
         yield "The log's first line was lost, so from now on each task has another FOURSTATE_KEY than before."
     steps = [hints.command("status")]
     if found.held:
-        steps += [hints.command("show", ids=found.held[:1]), hints.command("resolve", "--help")]
+        steps += [hints.command("show", ids=found.held[:1]), hints.command("resolve")]
     yield f"Next: {' · '.join(steps)}"

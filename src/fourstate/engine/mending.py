@@ -252,7 +252,9 @@ class Mender:
         """A hold for each task of the mended `ledger` whose start the damage could hide."""
         named_steps = ledger.plan is None or ledger.plan.work.function is not None
         holds: list[Record] = []
+        further_on = False  # than a task that first began after all the damage
         for id, task in ledger.tasks.items():
+            further_on |= self._began_at.get(id) == self._lost
             if task.next is None or (task.cause == DAMAGED_LOG and task.held):
                 continue
             if task.next not in CLEARED:
@@ -263,11 +265,13 @@ class Mender:
             else:
                 doubted = self.lost_since(id) > 0
             if doubted:
-                holds.append(self._hold(id, task, ledger))
+                holds.append(self._hold(id, task, ledger, further_on))
         return holds
 
-    def _hold(self, id: str, task: Task, ledger: Ledger) -> Decision:
-        if task.state == NO_TRACE:
+    def _hold(self, id: str, task: Task, ledger: Ledger, further_on: bool = False) -> Decision:
+        if task.state == NO_TRACE and further_on:
+            why = "probably never began: an earlier row began after the damage"
+        elif task.state == NO_TRACE:
             why = "no start of it is left, but the damage could hide one"
         else:
             why = f"it was last known as {task.state}, but the damage could hide a later start"
