@@ -1,11 +1,14 @@
 """Notices tasks that keep ending badly in one way: a limit or an outage in words that nobody knows."""
 
 import re
+from os.path import commonprefix
 
 from fourstate.core.records import Result
 
 DEFAULT_HALT_AFTER = 10
 _ALIKE = 0.7
+_FRAME = 6  # the words that two lines share at their ends, if all that differs between is a task's input
+_WORD = r"[a-z0-9_][a-z0-9_./@+-]*|[^\W_]"  # in a script without spaces, each character counts
 
 
 class Streak:
@@ -13,22 +16,33 @@ class Streak:
         self.ids: dict[str, None] = {}
         self.line = ""
         self._way: tuple[object, ...] = ()
-        self._words: frozenset[str] = frozenset()
+        self._words: list[str] = []
 
     def add(self, result: Result) -> int:
         """Count a bad ending, and return how many tasks in a row have now ended like it."""
-        way = (result.state, result.cause, result.step)
-        line = (
-            re.sub(rf"(?<!\w){re.escape(result.id)}(?!\w)", "0", result.detail)
-            if result.id in result.detail
-            else result.detail
-        )
-        # Times, counts and request ids differ from one task to the next.
-        words = frozenset("0" if re.search(r"\d", word) else word for word in line.lower().split())
-        if way != self._way or len(words & self._words) < _ALIKE * max(len(words), len(self._words), 1):
+        way, words = (result.state, result.cause, result.step), _wording(result)
+        if way != self._way or (result.detail != self.line and not _alike(words, self._words)):
             self.ids.clear()
+        if not self.ids:
             self._way, self._words = way, words
-        if words:
+        if result.detail.strip():
             self.ids[result.id] = None
             self.line = result.detail
         return len(self.ids)
+
+
+def _wording(result: Result) -> list[str]:
+    """The line's words, less its task's id and its times, counts and request ids, which differ each time."""
+    line = result.detail
+    if result.id in line:
+        line = re.sub(rf"(?<!\w){re.escape(result.id)}(?!\w)", " ", line)
+    words = (word for word in re.findall(_WORD, line.lower()) if not re.search(r"\d", word))
+    return [word.rstrip(".") for word in words]
+
+
+def _alike(words: list[str], others: list[str]) -> bool:
+    ours, theirs = set(words), set(others)
+    if len(ours & theirs) >= _ALIKE * max(len(ours), len(theirs), 1):
+        return True
+    frame = {*commonprefix([words, others]), *commonprefix([words[::-1], others[::-1]])}
+    return sum(len(word) > 1 for word in frame) >= _FRAME

@@ -8,20 +8,22 @@ from collections.abc import Container
 from typing import Literal, NamedTuple
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from fourstate.core.backlog import Backlog
 from fourstate.core.decisions import SEEN_ELSEWHERE, Ruling, decide
 from fourstate.core.halting import DEFAULT_HALT_AFTER, Streak
 from fourstate.core.ledger import Ledger
-from fourstate.core.limits import LimitHit, is_short, pause_end
+from fourstate.core.limits import LimitHit
 from fourstate.core.options import Options
 from fourstate.core.outcomes import MOST_CUTOFFS, Outcome, Rules, delivery
-from fourstate.core.quantities import interval, moment
-from fourstate.core.records import Hold, Left, Pause, Record, Result, Start, Unpause
+from fourstate.core.pacing import NEVER as NEVER
+from fourstate.core.pacing import UNTIL as UNTIL
+from fourstate.core.pacing import Pace
+from fourstate.core.records import Hold, Left, Pause, Record, Result, Start
 from fourstate.core.states import (
     BETWEEN_STEPS,
     INSPECT,
-    INTERRUPTED,
     LIMIT,
     LOST_CONTACT,
     NO_TRACE,
@@ -30,11 +32,10 @@ from fourstate.core.states import (
     RUNNING,
     SUCCEEDED,
 )
+from fourstate.core.steady import SteadyClock
 from fourstate.core.transitions import UNTOUCHED, Task
 
-NEVER = float("inf")
-HALT, MAX_TASKS, UNTIL, ASKED = "halt", "max tasks", "until", "asked to stop"
-_BURST = 0.02  # seconds' worth of starts that a fast rate may put in one commit
+HALT, MAX_TASKS, ASKED = "halt", "max tasks", "asked to stop"
 
 
 class Stop(NamedTuple):
@@ -62,7 +63,7 @@ class Proposal:
         self.records: list[Record] = []
         self.starts: list[Start] = []
         self.checks: list[Check] = []
-        self.taken: dict[str, bool] = {}  # id: whether it came from `ready` rather than `doubtful`
+        self.taken: dict[str, None] = {}  # out of the backlog, in order
 
 
 class Scheduler:
@@ -87,22 +88,28 @@ class Scheduler:
         self.spared: set[str] = set()  # ended by a person just now, so not to be rerun by a rule
         self.wake = NEVER  # when the last proposal will be out of date
         self.started = 0
-        self._backlog = Backlog(ledger, only)
+        self._clock = SteadyClock(now)
+        self._backlog = Backlog(ledger, only, self._clock)
+        self._pace = Pace(ledger, options, rules.steps, self._clock)
         self._inspects, self._checks_claims = inspects, checks_claims
-        self._idempotent, self._waits = options.get("idempotent", False), options.get("wait", False)
-        self._gap = interval(options["rate"]) if "rate" in options else 0.0
-        self._until = moment(options["until"], now) if "until" in options else NEVER
+        self._idempotent = options.get("idempotent", False)
         self._max_tasks = options.get("max_tasks")
         self._halt_after = NEVER if options.get("keep_going") else options.get("halt_after", DEFAULT_HALT_AFTER)
         self._streak = Streak()
         self._steps_go_on = True
         self._begun: set[str] = set()
-        self._passed_over = False
-        self._answers: list[tuple[Check, Ruling]] = []
-        self._asked: dict[str, int] = {}  # id: the attempt that this runner has asked about
+        # From a task's start or check until the outcome is recorded. Others may clear it meanwhile, if they
+        # gave this runner up for lost; it is then set aside until it is out of hand.
+        self._in_hand: set[str] = set()
+        self._set_aside: dict[str, None] = {}
+        self._answers: list[tuple[Check, Ruling | None]] = []
+        self._inspected: dict[str, tuple[int, str | None]] = {}  # the attempt and cause that were asked about
         self._unclaimed: set[str] = set()
-        self._last_start = -NEVER
         self._open: Proposal | None = None
+        self._plan, self._listed, self._first_ids = ledger.plan, ledger.listed, dict(ledger.first_ids)
+        self._renamed: dict[str, str] = {}
+        if self._max_tasks == 0:
+            self._backlog.narrow(())
 
     def stop(self, why: Stop, *, at_once: bool = False) -> None:
         """Start no more tasks. Those in hand go through their remaining steps, unless `at_once`."""
@@ -112,7 +119,7 @@ class Scheduler:
 
     def finish(self, start: Start, outcome: Outcome, now: float) -> None:
         del self.busy[start.slot]
-        result = self.rules.result(self.ledger.tasks[start.id], start, outcome, now)
+        result = self.rules.result(self.ledger.tasks.get(start.id, UNTOUCHED), start, outcome, now)
         self.ended.append((start, result, outcome.limit))
         if result.state == SUCCEEDED:
             self._streak.ids.clear()
@@ -122,26 +129,22 @@ class Scheduler:
     def answer(self, check: Check, ruling: Ruling | None) -> None:
         """Take a check's answer. For a claim, "rerun" means that it is free. None drops the check."""
         del self.busy[check.slot]
-        if check.kind == "claim":
-            del self._asked[check.id]
         if ruling and check.kind == "claim" and ruling.verdict == "rerun":
+            self._in_hand.discard(check.id)
             self._unclaimed.add(check.id)
-            self._backlog.ready.appendleft(check.id)
-        elif ruling:
+            self._set_aside[check.id] = None
+        else:
             self._answers.append((check, ruling))
 
     def propose(self, now: float, *, may_start: bool = True) -> Proposal:
-        if self._open:
-            for id, was_ready in reversed(self._open.taken.items()):
-                (self._backlog.ready if was_ready else self._backlog.doubtful).appendleft(id)
-        self._backlog.refresh(now)
+        self._look(now)
         proposal = self._open = Proposal(len(self.ended), len(self._answers))
         self.wake = NEVER
+        if self.runner in self.ledger.asked_to_stop:
+            self.stop(Stop(ASKED))
         pause = self._record_results(proposal, now, may_start)
         if self._answers:
             self._record_answers(proposal, now)
-        if self.runner in self.ledger.asked_to_stop:
-            self.stop(Stop(ASKED))
         if self._backlog.doubtful and (self.stopped is None or self.stopped.reason == LIMIT):
             self._take_up_doubts(proposal, now)
         if self.stopped is None and may_start:
@@ -153,68 +156,93 @@ class Scheduler:
 
     def committed(self, proposal: Proposal) -> None:
         self._open = None
+        busy, in_hand, starts = self.busy, self._in_hand, proposal.starts
+        for start, _, _ in self.ended[: proposal.ended]:
+            in_hand.discard(start.id)
+        for check, _ in self._answers[: proposal.answers]:
+            in_hand.discard(check.id)
         del self.ended[: proposal.ended], self._answers[: proposal.answers]
-        for start in proposal.starts:
-            self.busy[start.slot] = start
-        self.started += len(proposal.starts)
-        if proposal.starts:
-            self._last_start = proposal.starts[0].at
-        if self._unclaimed:
-            self._unclaimed.difference_update(start.id for start in proposal.starts)
-        if self._max_tasks is not None:
-            self._begun.update(start.id for start in proposal.starts)
+        for start in starts:
+            busy[start.slot] = start
+            in_hand.add(start.id)
         for check in proposal.checks:
-            self.busy[check.slot] = check
-            self._asked[check.id] = check.task.attempts
+            busy[check.slot] = check
+            in_hand.add(check.id)
+            if check.kind == "inspect":
+                self._inspected[check.id] = (check.task.attempts, check.task.cause)
+        self.started += len(starts)
+        if starts and starts[-1].id in proposal.taken:
+            self._pace.started(starts[-1])
+        if self._unclaimed:
+            self._unclaimed.difference_update(start.id for start in starts)
+        if self._max_tasks is not None and len(self._begun) < self._max_tasks:
+            self._begun.update(start.id for start in starts)
+            if len(self._begun) >= self._max_tasks:
+                self._backlog.narrow(self._begun)
 
     def done(self, now: float) -> bool:
         """Whether nothing is in hand, and nothing more is this runner's to wait for."""
         if self.busy or self.ended or self._answers:
             return False
-        self._backlog.refresh(now)
+        self._look(now)
         settles = self._inspects or self._idempotent
         if settles and self._backlog.doubtful and (self.stopped is None or self.stopped.reason == LIMIT):
             return False
         if self.stopped:
             return True
-        if self._has_more(now) or (settles and self.orphans):
+        if self._backlog.has_more() or (settles and self.orphans):
             return False
-        if self._passed_over:
+        if self._backlog.passed_over:
             self.stop(Stop(MAX_TASKS))
         return True
 
-    def _has_more(self, now: float) -> bool:
-        return self._backlog.peek(now) is not None or self._backlog.next_retry() is not None
+    def _look(self, now: float) -> None:
+        """Take in the time, and what has reached the ledger."""
+        self._clock.set(now)
+        if self.ledger.plan is not self._plan or self.ledger.listed is not self._listed:
+            self._notice_changes()
+        if self._open:
+            self._backlog.put_first(self._open.taken)
+            self._open = None
+        self._backlog.refresh()
+        if self._set_aside and (free := [id for id in self._set_aside if id not in self._in_hand]):
+            for id in free:
+                del self._set_aside[id]
+            self._backlog.put_first(free)
+
+    def _notice_changes(self) -> None:
+        """The work and the ids can change only under a runner that was given up for lost."""
+        ledger, plan, listed = self.ledger, self._plan, self._listed
+        self._plan, self._listed = ledger.plan, ledger.listed
+        if ledger.first_ids != self._first_ids or self._renamed:
+            ours = {first: id for id, first in self._first_ids.items()}
+            self._renamed = {ours.get(first, first): id for id, first in ledger.first_ids.items()}
+        new_work = plan and ledger.plan and plan.work != ledger.plan.work
+        if new_work or (listed and ledger.listed and listed.rule != ledger.listed.rule):
+            self.stop(Stop(ASKED, "another run changed the command or the ids"), at_once=True)
 
     def _record_results(self, proposal: Proposal, now: float, may_start: bool) -> Pause | None:
         """Add the results that are ready, and return the pause that will then be in force."""
         records, tasks, pause = proposal.records, self.ledger.tasks, self.ledger.pause
         for start, result, limit in self.ended:
-            task = tasks[start.id]
-            if task.start is not start and not task.awaits(result):
+            if self._renamed:
+                result = replace(result, id=self._renamed.get(start.id, start.id))
+            task = tasks.get(result.id, UNTOUCHED)
+            if awaited := task.start is start or task.awaits(result):
+                records.append(result)
+            else:
                 records += delivery(task, result)
-                continue
-            records.append(result)
-            if limit:
-                streak = 0 if pause is None else pause.streak + start.probe
-                until, stated = pause_end(limit, streak, now)
-                if pause is None or start.probe or until > pause.until:
-                    pause = Pause(now, round(until, 3), limit.kind, limit.message, start.id, stated, streak, start.step)
-                    records.append(pause)
-            elif start.probe and pause and _got_through(start, result, pause):
-                pause = None
-                records.append(Unpause(now, f"task {start.id} got through"))
-            if result.cause == BETWEEN_STEPS and self._steps_go_on and may_start:
-                proposal.starts.append(
-                    Start(start.id, RUNNING, start.attempt, now, self.runner, start.slot, start.step + 1)
-                )
+            if (limit or start.probe) and (change := self._pace.after(pause, start, result, limit)):
+                records.append(change)
+                pause = change if isinstance(change, Pause) else None
+            if result.cause == BETWEEN_STEPS and awaited and self._steps_go_on and may_start:
+                probe = start.probe and pause is not None
+                proposal.starts.append(replace(start, at=now, step=start.step + 1, probe=probe))
         return pause
 
     def _record_answers(self, proposal: Proposal, now: float) -> None:
-        # A result in this same commit would come between the answer and the task that it is about.
-        ending = {start.id for start, _, _ in self.ended}
         for check, ruling in self._answers:
-            if self.ledger.tasks.get(check.id) != check.task or check.id in ending:
+            if ruling is None or self.ledger.tasks.get(check.id) != check.task:
                 continue
             if check.kind == "claim":
                 proposal.records.append(Hold(check.id, now, PERSON, ruling.by, SEEN_ELSEWHERE, ruling.note))
@@ -225,109 +253,82 @@ class Scheduler:
         """The slots that may be filled, lowest last."""
         busy: Container[int] = self.busy
         if proposal.starts or proposal.checks:
-            busy = {
-                *self.busy,
-                *(job.slot for job in proposal.starts),
-                *(job.slot for job in proposal.checks),
-            }
+            busy = {*self.busy, *(job.slot for job in proposal.starts), *(job.slot for job in proposal.checks)}
         free = [slot for slot in range(min(self.jobs, len(self.ledger.tasks)) - 1, -1, -1) if slot not in busy]
         return free[self.orphans :] if self.orphans else free
 
     def _take_up_doubts(self, proposal: Proposal, now: float) -> None:
         doubtful, free = self._backlog.doubtful, self._free_slots(proposal)
-        in_hand = {job.id for job in self.busy.values()}.union(start.id for start, _, _ in self.ended)
         while doubtful:
             id = doubtful[0]
             task = self.ledger.tasks[id]
-            if task.held and id not in self.spared and id not in in_hand and id not in proposal.taken:
-                if self._inspects and task.next == INSPECT and self._asked.get(id) != task.attempts:
+            if id in self._in_hand:
+                self._set_aside[id] = None
+            elif task.held and id not in self.spared and id not in proposal.taken:
+                if self._inspects and task.next == INSPECT and self._inspected.get(id) != (task.attempts, task.cause):
                     if not free:
                         return
                     proposal.checks.append(Check("inspect", id, task, free.pop()))
-                    proposal.taken[id] = False
-                elif self._idempotent and _may_repeat(task) and all(c.id != id for c, _ in self._answers):
-                    proposal.records += decide(self.ledger, id, Ruling("rerun", "idempotent", automatic=True), now)
-                    proposal.taken[id] = False
+                    proposal.taken[id] = None
+                elif self._idempotent and _may_repeat(task):
+                    proposal.records += decide(self.ledger, id, _IDEMPOTENT, now)
+                    proposal.taken[id] = None
             doubtful.popleft()
 
     def _fill_slots(self, proposal: Proposal, pause: Pause | None, now: float) -> None:
         backlog, tasks, taken = self._backlog, self.ledger.tasks, proposal.taken
         free = self._free_slots(proposal)
         room = len(free)
-        if pause or self._gap or self._until != NEVER:
-            room = min(room, self._allowance(proposal, pause, now))
-        while (id := backlog.peek(now)) is not None:
-            if id in taken or (self._max_tasks is not None and self._over_max(id, proposal)):
-                backlog.ready.popleft()
-                continue
-            if not room:
-                return
+        if pause or self._pace.always_applies:
+            room = min(room, self._allowance(proposal, pause))
+        if self._max_tasks is not None and len(self._begun) < self._max_tasks:
+            quota = self._max_tasks - len(self._begun)
+        else:
+            quota = -1
+        while room > 0 and quota and (id := backlog.peek()) is not None:
             backlog.ready.popleft()
-            task = tasks[id]
+            if id in self._in_hand:
+                self._set_aside[id] = None
+                continue
+            if id in taken:
+                continue
+            task, taken[id] = tasks[id], None
             if task.step > self.rules.steps:
                 proposal.records += decide(self.ledger, id, _NO_STEP_LEFT, now)
-                taken[id] = True
                 continue
             if self._checks_claims and task is UNTOUCHED and id not in self._unclaimed:
-                if id in self._asked:
-                    continue
                 proposal.checks.append(Check("claim", id, task, free.pop()))
             else:
                 proposal.starts.append(
-                    Start(
-                        id,
-                        RUNNING,
-                        task.attempts + 1,
-                        now,
-                        self.runner,
-                        free.pop(),
-                        task.step,
-                        pause is not None,
-                    )
+                    Start(id, RUNNING, task.attempts + 1, now, self.runner, free.pop(), task.step, pause is not None)
                 )
-            taken[id] = True
             room -= 1
-        self.wake = min(self.wake, backlog.next_retry() or NEVER)
+            quota -= id not in self._begun
+        if (retry := backlog.next_retry()) is not None:
+            self.wake = min(self.wake, retry)
 
-    def _over_max(self, id: str, proposal: Proposal) -> bool:
-        assert self._max_tasks is not None
-        if id in self._begun:
-            return False
-        count = len(self._begun) + sum(start.id not in self._begun for start in proposal.starts)
-        self._passed_over |= count >= self._max_tasks
-        return count >= self._max_tasks
-
-    def _allowance(self, proposal: Proposal, pause: Pause | None, now: float) -> int:
-        """How many starts a pause, the rate and the deadline leave room for."""
-        self.wake = self._until
-        if now >= self._until:
-            if self._has_more(now):
-                self.stop(Stop(UNTIL))
-            self.wake = NEVER
-            return 0
-        room = self.jobs
+    def _allowance(self, proposal: Proposal, pause: Pause | None) -> int:
+        """How many tasks a pause, the rate and the deadline leave room for."""
+        probing = False
         if pause:
-            if now < pause.until:
-                self._unclaimed.clear()  # those answers will be stale by then
-                short = is_short(pause.kind, pause.until - now, pause.streak)
-                if not (self._waits or short) or (pause.until >= self._until and self._has_more(now)):
-                    self.stop(Stop(LIMIT, pause.message))
-                self.wake = min(self.wake, pause.until)
-                return 0
             ending = {start.id for start, _, _ in self.ended}
-            room = int(not any(start.probe and id not in ending for id, start in self.ledger.running.items()))
-        if self._gap:
-            # Another host's clock, or ours before it was set back, may have written a time still to come.
-            logged = self.ledger.last_start
-            last = logged if logged <= now else min(self._last_start, now)
-            if self._last_start > now:
-                self._last_start = now
-            due = int(min(now - last, max(self._gap, _BURST)) / self._gap + 1e-6)
-            self.wake = min(self.wake, (now if due else last) + self._gap)
-            room = min(room, due)
+            running = (start for id, start in self.ledger.running.items() if id not in ending)
+            probing = any(start.probe for start in (*running, *proposal.starts))
+        room, self.wake, gives_up = self._pace.allowance(pause, probing, self._backlog.has_more())
+        if gives_up == LIMIT and pause:
+            self.stop(Stop(LIMIT, pause.message))
+            if restated := self._pace.restated(pause):
+                proposal.records.append(restated)
+        elif gives_up:
+            self.stop(Stop(gives_up))
+        if self._checks_claims and room < self.jobs:  # an answer that had to wait for its turn would be stale
+            if not room:
+                self._unclaimed.clear()
+            room -= sum(isinstance(job, Check) and job.kind == "claim" for job in self.busy.values())
         return room
 
 
+_IDEMPOTENT = Ruling("rerun", "idempotent", automatic=True)
 _NO_STEP_LEFT = Ruling(SUCCEEDED, "fourstate", "its unfinished steps were taken off the command", automatic=True)
 
 
@@ -335,8 +336,3 @@ def _may_repeat(task: Task) -> bool:
     if task.state == NO_TRACE or task.conflict:
         return False
     return task.next == INSPECT or (task.cause == LOST_CONTACT and task.cutoffs < MOST_CUTOFFS)
-
-
-def _got_through(start: Start, result: Result, pause: Pause) -> bool:
-    ended_by_itself = result.state != INTERRUPTED or result.cause == BETWEEN_STEPS
-    return ended_by_itself and start.at >= pause.at and start.step <= pause.step

@@ -55,6 +55,7 @@ class Task(Struct, frozen=True, gc=False):
     started: float = 0.0
     cause: str | None = None
     detail: str = ""
+    ended: float = 0.0
     not_before: float = 0.0
     conflict: bool = False
 
@@ -112,6 +113,7 @@ def after_result(task: Task, result: Result) -> Task:
         started=task.started,
         cause=cause,
         detail=result.detail,
+        ended=result.at,
         not_before=result.not_before,
     )
 
@@ -159,4 +161,6 @@ def after_hold(task: Task, hold: Hold) -> Task:
 
 
 def after_note(task: Task, note: Note) -> Task:
+    if note.kind == "renamed" and task.start:
+        return replace(task, start=replace(task.start, id=note.id))
     return replace(task, conflict=True) if note.kind == "conflict" else task
