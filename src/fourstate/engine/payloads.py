@@ -79,6 +79,11 @@ def upload(log: Log, records: Iterable[Record]) -> None:
                         log.server.put(part.file, path.read_bytes())
 
 
+def lost(output: Output) -> Output:
+    """`output` as it is recorded when there is no room for its bytes."""
+    return Payload(size(output)) if output and (isinstance(output, str) or not output.file) else output
+
+
 def size(output: Output) -> int:
     return len(output.encode()) if isinstance(output, str) else output.size
 
@@ -107,6 +112,8 @@ def chunks(log: Log, output: Output, last: int | None = None) -> Iterator[bytes]
         raise StoreError(f"This output ({output.size:,} bytes) {place}.")
     if data:
         yield data[-last:] if last else data
+    if not last and not isinstance(output, str) and len(data or b"") < output.size:
+        raise StoreError(f"Only the last {len(data or b''):,} of this output's {output.size:,} bytes could be stored.")
 
 
 def read(log: Log, output: Output, last: int | None = None) -> bytes:

@@ -8,8 +8,10 @@ from contextlib import suppress
 from pathlib import Path
 from weakref import WeakSet
 
+from msgspec.structs import replace
+
 from fourstate.core.records import Joined, Result, decode, encode
-from fourstate.engine import host, slots
+from fourstate.engine import host, payloads, slots
 from fourstate.errors import StoreError
 from fourstate.stores import disk
 from fourstate.stores.base import Log, Server
@@ -17,7 +19,7 @@ from fourstate.stores.file_log import store_error
 
 DEFAULT_LEASE = 30.0
 _BEAT_BYTES = 32
-_RESERVE_BYTES = 1 << 16
+_LEAST_RESERVE, _RESERVE_A_SLOT, _MOST_RESERVE = 1 << 16, 2 * payloads.INLINE_BYTES + 1024, 1 << 22
 _held: WeakSet["Presence"] = WeakSet()
 
 
@@ -56,7 +58,7 @@ class Presence:
         draft = self._path.with_suffix(".draft")  # so that the file is never there without its lock
         self._fd = disk.create(draft)
         fcntl.flock(self._fd, fcntl.LOCK_EX)
-        disk.write_all(self._fd, bytes(_RESERVE_BYTES))
+        disk.write_all(self._fd, bytes(min(_LEAST_RESERVE + (self.joined.jobs - 1) * _RESERVE_A_SLOT, _MOST_RESERVE)))
         os.rename(draft, self._path)
 
     @property
@@ -71,6 +73,10 @@ class Presence:
 
     def keep_unsent(self, results: list[Result]) -> bool:
         """Leave results where the next fourstate on this host will find them. False if that failed too."""
+        lost = payloads.lost
+        return self._keep(results) or self._keep([replace(r, out=lost(r.out), err=lost(r.err)) for r in results])
+
+    def _keep(self, results: list[Result]) -> bool:
         data = encode(results) + b"\0"
         try:
             if os.pwrite(self._fd, data, _BEAT_BYTES) < len(data):

@@ -37,6 +37,13 @@ local function commit(offset, number, crc, lines)
     redis.call('HSET', heads, token, digits(offset + #lines) .. ' ' .. digits(now()))
 end
 
+-- The queue is worth nothing after a restart, so its changes wait for no disk.
+local function unsynced(...)
+    redis.set_repl(redis.REPL_NONE)
+    redis.call(...)
+    redis.set_repl(redis.REPL_ALL)
+end
+
 -- How many writers are ahead of this one, and since when it has waited.
 local function place(writer)
     local time, entries, others, mine, ahead = now(), redis.call('HGETALL', waiting), {}, nil, 0
@@ -47,7 +54,7 @@ local function place(writer)
         elseif tonumber(ends) > time then
             others[#others + 1] = tonumber(since)
         elseif tonumber(ends) < time - 60e6 then
-            redis.call('HDEL', waiting, entries[n])
+            unsynced('HDEL', waiting, entries[n])
         end
     end
     for _, since in ipairs(others) do
@@ -96,11 +103,11 @@ end
 
 function operations.queue(writer, hold)
     if tonumber(hold) == 0 or not size() then
-        redis.call('HDEL', waiting, writer)
+        unsynced('HDEL', waiting, writer)
         return 0
     end
     local ahead, since = place(writer)
-    redis.call('HSET', waiting, writer, digits(since or now()) .. ' ' .. digits(now() + hold * 1e6))
+    unsynced('HSET', waiting, writer, digits(since or now()) .. ' ' .. digits(now() + hold * 1e6))
     return ahead
 end
 
@@ -115,7 +122,7 @@ function operations.append(offset, head_crc, lines, number, crc, writer, hold)
     local ahead, since = place(writer)
     if ahead > 0 then return 2 * operations.queue(writer, hold) end
     commit(head, number, crc, lines)
-    if since then redis.call('HDEL', waiting, writer) end
+    if since then unsynced('HDEL', waiting, writer) end
     return COMMITTED
 end
 
