@@ -12,14 +12,13 @@ from fourstate.core.identity import BY_COLUMN, BY_HASH, Listing, cell
 from fourstate.core.ledger import Ledger
 from fourstate.core.records import Work
 from fourstate.core.rows import column_key
-from fourstate.core.transitions import UNTOUCHED
 from fourstate.errors import UsageError
 
 _SHOWN = 70
 
 
 class Difference(Struct):
-    renamed: dict[str, str]  # old id: new id
+    renamed: dict[str, str]  # old id: new id, even for untouched tasks, which may be touched before it is recorded
     edited: dict[str, tuple[Any, Any]]  # new id: its input before and now
     vanished: dict[str, Any]  # old id: input, for rows that an edit could have turned into new ones
     appeared: dict[str, Any]
@@ -49,7 +48,7 @@ def compare(ledger: Ledger, stored: Mapping[str, Any], listing: Listing) -> Diff
     before = [id for id in ledger.tasks if id not in ledger.removed]
     extends = same and not new_rule and listing.ids[: len(before)] == before
     return Difference(
-        {old: new for old, new in new_ids.items() if old != new and ledger.tasks[old] is not UNTOUCHED},
+        {old: new for old, new in new_ids.items() if old != new},
         edited,
         vanished,
         {id: input for id, input in inputs.items() if id not in known},

@@ -11,9 +11,9 @@ from fourstate.core.differences import Difference, compare
 from fourstate.core.identity import Listing
 from fourstate.core.ledger import Ledger
 from fourstate.core.options import Options
-from fourstate.core.records import Decision, Joined, Listed, Plan, Record, Rows, Unpause
+from fourstate.core.records import Decision, Joined, Listed, Plan, Record, Rows, StopAsked, Unpause
 from fourstate.core.revision import Revision, first_changed_step, renaming, rows
-from fourstate.core.states import CLEARED, FAILED
+from fourstate.core.states import CLEARED, FAILED, LOST_CONTACT
 from fourstate.core.transitions import UNTOUCHED
 from fourstate.engine import history
 from fourstate.engine.host import user_name
@@ -54,13 +54,12 @@ class Enrolment:
         staged, last_rows = "", list[Record]()
 
         def decide() -> list[Record]:
-            if ledger.listed is not self._compared_with or not ledger.runners.keys() <= surveyed:
+            if ledger.listed is not self._compared_with or not ledger.runners.keys() <= others.runners:
                 return []
             return [*last_rows, *self.records(others), joined]
 
         while True:
             others = survey()
-            surveyed = set(ledger.runners)
             self.records(others)  # refuse before anything is written
             if self._token != staged:
                 staged, last_rows = self._token, self._stage(journal)
@@ -104,16 +103,19 @@ class Enrolment:
         if ledger.listed is not self._compared_with:
             self._compare()
         difference, listing = self._difference, request.listing
-        renamed = difference.renamed if difference else {}
+        new_ids = difference.renamed if difference else {}
+        renamed = {old: new for old, new in new_ids.items() if ledger.tasks[old] is not UNTOUCHED}
         revision = Revision(ledger, renamed, request.options.get("changed"), by, now)
         if difference:
             revision.of_list(difference)
+        records = renaming(ledger, renamed, now)
         if ledger.plan:
             revision.of_work(ledger.plan.work, request.plan.work)
-            rewrites = difference and (difference.edited or renamed)
+            rewrites = difference and (difference.edited or new_ids)
             if rewrites or first_changed_step(ledger.plan.work, request.plan.work):
-                _refuse_if_in_use(others, orphans_matter=bool(renamed))
-        records = renaming(ledger, renamed, now)
+                _refuse_if_in_use(others, ledger, renamed)
+                if out_of_date := tuple(ledger.runners):  # out of contact, and they may come back
+                    records.append(StopAsked(now, by, out_of_date))
         if listing and self._token:
             extends = bool(difference and difference.kept)
             records.append(
@@ -150,9 +152,16 @@ def name_runner(runner: Joined) -> str:
     return f"Another runner (pid {runner.pid} on {runner.host}, {runner.user}'s, since {since})"
 
 
-def _refuse_if_in_use(others: Survey, orphans_matter: bool) -> None:
-    if others.alive or (orphans_matter and others.orphans):
-        who = name_runner(others.alive[0]) if others.alive else f"Task {others.orphans[0].id!r}"
+def _refuse_if_in_use(others: Survey, ledger: Ledger, renamed: Collection[str]) -> None:
+    """A result that is still to come names its task by the old id."""
+    for id in renamed:
+        if ledger.tasks[id].cause == LOST_CONTACT and ledger.tasks[id].start:
+            raise Busy(
+                f"Task {id!r} may still be running on a host that lost contact, so its id cannot change now. "
+                "Wait for its result, or decide about it with `fourstate resolve`."
+            )
+    if others.alive or (renamed and ledger.running):
+        who = name_runner(others.alive[0]) if others.alive else f"Task {next(iter(ledger.running))!r}"
         raise Busy(
             f"{who} is still working with the command and inputs as they were, so they cannot change now. "
             "Wait for it, or end it with `fourstate stop`."

@@ -8,6 +8,7 @@ from msgspec import Struct
 from fourstate.core.outcomes import Outcome, Rules, delivery
 from fourstate.core.records import Joined, Left, Record, Result, Start
 from fourstate.core.states import INTERRUPTED, LOST_CONTACT, NOT_STARTED, PRESUMED, RUNNER_DIED
+from fourstate.core.transitions import UNTOUCHED
 from fourstate.engine import host, presence, processes, slots
 from fourstate.engine.journal import Journal, clock
 from fourstate.errors import DamagedLog
@@ -23,6 +24,7 @@ class Survey(Struct):
     orphans: list[Start] = []  # running, though their runner is dead
     dead: list[Joined] = []  # with nothing left running
     results: list[Result] = []
+    runners: set[str] = set()  # all that it speaks of; the ledger may since have gained more
 
 
 class Recovery:
@@ -53,6 +55,7 @@ class Recovery:
         leases = self._log.server.present() if self._log.server and not all(map(self.is_here, others)) else set()
         lives = {runner.runner: self._life(runner, leases) for runner in others}
         journal.catch_up()  # after the probes: a runner found dead has written all that it ever will
+        survey.runners = set(ledger.runners)
         for runner in list(ledger.runners.values()):
             life = lives.get(runner.runner, "alive")
             starts = [] if life == "alive" else [s for s in ledger.running.values() if s.runner == runner.runner]
@@ -80,7 +83,7 @@ class Recovery:
         ledger = self._journal.ledger
         records: list[Record] = []
         for result in survey.results:
-            task = ledger.tasks[result.id]
+            task = ledger.tasks.get(result.id, UNTOUCHED)
             if result.cause not in PRESUMED:
                 records += delivery(task, result)
             elif task.awaits(result) and task.cause != result.cause:
@@ -137,11 +140,11 @@ class Recovery:
         return result.cause != NOT_STARTED or bool(start and start.runner == runner.runner and start.at <= result.at)
 
     def _not_in_log(self, results: list[Result]) -> list[Result]:
-        waiting = {(result.id, result.attempt, result.step, result.at): result for result in results}
+        waiting = {(result.id, result.attempt, result.step, result.at, result.cause): result for result in results}
         for record in self._journal.scan(*{b'"at":%a' % result.at for result in results}):
             logged = getattr(record, "late", record)
             if isinstance(logged, Result):
-                waiting.pop((logged.id, logged.attempt, logged.step, logged.at), None)
+                waiting.pop((logged.id, logged.attempt, logged.step, logged.at, logged.cause), None)
         return [result for result in waiting.values() if result.id in self._journal.ledger.tasks]
 
     def _presumed(self, start: Start, outcome: Outcome) -> Result:

@@ -20,9 +20,10 @@ from fourstate.core import summary
 from fourstate.core.decisions import Ruling
 from fourstate.core.outcomes import Outcome, Rules
 from fourstate.core.quantities import seconds
-from fourstate.core.records import Left, Record, Start
+from fourstate.core.records import Left, Record, Result, Start
 from fourstate.core.scheduler import NEVER, Check, Proposal, Scheduler, Stop
 from fourstate.core.states import INTERRUPTED, NOT_STARTED, SIGNAL, TIMEOUT
+from fourstate.core.transitions import UNTOUCHED
 from fourstate.engine.enrolment import Enrolment, Request
 from fourstate.engine.journal import Journal, clock
 from fourstate.engine.presence import Presence
@@ -78,10 +79,7 @@ class Runner:
         self._proposal = _NOTHING
         self._in_doubt, self._may_start = False, True
         self._outage: float | None = None
-        self._kept: tuple[object, bool] = (
-            None,
-            True,
-        )  # which results were last kept aside, and if that worked
+        self._kept: tuple[list[Result], bool] = ([], True)  # what was last kept aside, and if that worked
         self._next_tick = 0.0
         self._named_orphans: set[str] = set()
         self._flush_fd = _open_folder(options["flush"]) if "flush" in options else None
@@ -94,8 +92,10 @@ class Runner:
             enrolment = Enrolment(request, journal)
             enrolment.records(self._recovery.survey())  # a refusal must leave the log as it was
             enrolment.commit(self._presence.joined, self._recover)
-        except BaseException:
-            self._release(left=True)
+        except BaseException as error:
+            # If the log has this runner and its lock file is gone, a caller that lives on would pass for it.
+            joined = self._presence and self._presence.joined.runner in self.ledger.runners
+            self._release(left=not (joined or isinstance(error, Unreachable)))
             raise
         finally:
             self._pass_on_notices()
@@ -244,6 +244,8 @@ class Runner:
                 else:
                     jobs.append(job)
             self._answer_claims(jobs)
+        else:
+            self._keep_unsent()  # or "not started" could be taken for the result of the start that is made next
 
     def _recover(self) -> Survey:
         self.others, records = self._recovery.recover()
@@ -281,10 +283,10 @@ class Runner:
         assert self._presence
         results = [result for _, result, _ in self.scheduler.ended]
         if self._in_doubt:
-            rules, tasks = self.scheduler.rules, self.ledger.tasks
-            results += [rules.result(tasks[s.id], s, _LOST_START, s.at) for s in self._proposal.starts]
-        if results and (len(results), results[-1].at) != self._kept[0]:
-            self._kept = ((len(results), results[-1].at), self._presence.keep_unsent(results))
+            rules = self.scheduler.rules
+            results += [rules.result(UNTOUCHED, s, _LOST_START, s.at) for s in self._proposal.starts]
+        if results != self._kept[0]:
+            self._kept = (results, self._presence.keep_unsent(results))
 
     def postpone_deadlines(self, by: float) -> None:
         """Time spent suspended does not count against a timeout."""
