@@ -1,9 +1,23 @@
 """The Python API."""
 
+import atexit
 import os
 from collections import deque
-from collections.abc import AsyncGenerator, Awaitable, Callable, Generator, Iterable, Mapping
-from typing import Any, Literal, TypeVar, Unpack
+from collections.abc import (
+    AsyncGenerator,
+    Awaitable,
+    Callable,
+    Generator,
+    Iterable,
+    Iterator,
+    Mapping,
+    Sequence,
+    Set,
+    ValuesView,
+)
+from contextlib import suppress
+from typing import Any, Literal, Protocol, TypeVar, Unpack
+from weakref import WeakSet
 
 from fourstate.core.decisions import Ruling
 from fourstate.core.records import ABSENT
@@ -21,9 +35,19 @@ from fourstate.library.run import Run
 
 Item = TypeVar("Item")
 Value = TypeVar("Value")
-Items = Mapping[Any, Item] | Iterable[Item]
+Each = TypeVar("Each", covariant=True)
+
+
+class _Sliceable(Protocol[Each]):
+    def __iter__(self) -> Iterator[Each]: ...
+    def __getitem__(self, part: slice, /) -> object: ...
+
+
+# Any iterable will do, but a mapping is an iterable of its keys, so to say that would leave Item in doubt.
+Items = Mapping[Any, Item] | Sequence[Item] | Iterator[Item] | Set[Item] | ValuesView[Item] | _Sliceable[Item]
 Ids = str | int | Iterable[str | int]
 _NONE_GIVEN: Any = object()
+_loops: WeakSet[Generator[Any, None, None]] = WeakSet()
 
 
 class Batch:
@@ -55,7 +79,7 @@ class Batch:
         """`map`, yielding this run's results as they finish. Leaving the loop lets the calls in flight finish."""
         run = self._run(fn, items, options)
         run.finished = deque()
-        return inline.results(run) if _is_inline(run) else threads.results(run)
+        return _closed_at_exit(inline.results(run) if _is_inline(run) else threads.results(run))
 
     def aimap(
         self, fn: Callable[[Item], Awaitable[Value]], items: Items[Item], **options: Unpack[Keywords[Item]]
@@ -72,7 +96,7 @@ class Batch:
         run = Run(self._place, None, items, options, is_async=False)
         if not _is_inline(run):
             raise UsageError("tasks() gives one task at a time, so it takes no jobs= or executor=. Use map().")
-        return own_loop.tasks(run)
+        return _closed_at_exit(own_loop.tasks(run))
 
     def retry(
         self,
@@ -129,6 +153,19 @@ def to_the_end(run: Run) -> Report[Any]:
     else:
         next(threads.results(run), None)
     return run.report
+
+
+def _closed_at_exit(loop: Generator[Value, None, None]) -> Generator[Value, None, None]:
+    _loops.add(loop)
+    return loop
+
+
+@atexit.register
+def _close_loops() -> None:
+    """Wait for the calls of loops that were left unfinished, while their threads can still run."""
+    for loop in list(_loops):
+        with suppress(ValueError):  # it is running in another thread
+            loop.close()
 
 
 def _ids(ids: Ids) -> list[str]:

@@ -2,19 +2,21 @@
 
 import inspect
 import time
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Iterator
+from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import Any, Protocol, TypeVar
 
 from msgspec import Raw
 
-from fourstate.core.records import Record, Start, Step
+from fourstate.core.records import Start, Step
 from fourstate.core.scheduler import Check
-from fourstate.core.states import SIGNAL, TIMEOUT
+from fourstate.core.states import TIMEOUT
 from fourstate.engine.journal import Journal, clock
-from fourstate.errors import FourstateError, UsageError
+from fourstate.errors import UsageError
 from fourstate.library import endings, functions, values
 from fourstate.library.endings import Cut
+from fourstate.library.steps import StepWriter
 
 Value = TypeVar("Value")
 running: ContextVar["Attempt | None"] = ContextVar("fourstate.current", default=None)
@@ -24,6 +26,7 @@ class Home(Protocol):
     """What an attempt needs of its run."""
 
     timeout: float | None
+    steps: StepWriter
 
     @property
     def name(self) -> str: ...
@@ -45,12 +48,13 @@ def current() -> "Attempt":
 
 
 class Attempt:
-    __slots__ = ("_cut", "_home", "_job", "_taken")
+    __slots__ = ("_cut", "_home", "_in_step", "_job", "_taken")
 
     def __init__(self, home: Home, job: Start | Check) -> None:
         self._home, self._job = home, job
         self._cut: str | None = None
         self._taken: set[str] | None = None
+        self._in_step = ""
 
     def __repr__(self) -> str:
         return f"<task {self.id!r} of {self.batch!r}, attempt {self.attempt}>"
@@ -86,12 +90,13 @@ class Attempt:
         if functions.is_async(fn):
             return self.astep(name, fn, *args, type=type, **kwargs)  # type: ignore[arg-type,return-value]
         decode = values.decoder(type)
-        if (kept := self._begin(name)) is None:
-            value = fn(*args, **kwargs)
-            if inspect.iscoroutine(value):
-                value.close()
-                raise UsageError(f"The step {name!r} returned a coroutine. Use `await task.astep(...)` for it.")
-            kept = self._end(name, _encoded(name, value, type))
+        with self._alone_in(name):
+            if (kept := self._begin(name)) is None:
+                value = fn(*args, **kwargs)
+                if inspect.iscoroutine(value):
+                    value.close()
+                    raise UsageError(f"The step {name!r} returned a coroutine. Use `await task.astep(...)` for it.")
+                kept = self._end(name, _encoded(name, value, type))
         return decode(kept)  # type: ignore[no-any-return]
 
     async def astep(
@@ -99,49 +104,54 @@ class Attempt:
     ) -> Value:
         """`step` for coroutines. Its records are written off the event loop."""
         decode = values.decoder(type)
-        if (kept := await self._home.aside(lambda: self._begin(name))) is None:
-            value = fn(*args, **kwargs)
-            encoded = _encoded(name, await value if inspect.isawaitable(value) else value, type)
-            kept = await self._home.aside(lambda: self._end(name, encoded))
+        with self._alone_in(name):
+            if (kept := await self._home.aside(lambda: self._begin(name))) is None:
+                value = fn(*args, **kwargs)
+                encoded = _encoded(name, await value if inspect.isawaitable(value) else value, type)
+                kept = await self._home.aside(lambda: self._end(name, encoded))
         return decode(kept)  # type: ignore[no-any-return]
+
+    @contextmanager
+    def _alone_in(self, name: str) -> Iterator[None]:
+        """An inspection settles one step, so a second that was cut off with it would be repeated unasked."""
+        if not isinstance(name, str) or not name.isprintable() or not name:
+            raise UsageError(f"{name!r} cannot name a step. Give a line of text.")
+        if self._in_step:
+            raise UsageError(
+                f"The step {name!r} began during {self._in_step!r}. Take steps one at a time, or make them one step."
+            )
+        taken = self._taken = self._taken or set()
+        if name in taken:
+            raise UsageError(f"Two steps are named {name!r}, and the second would get the first's value. Rename one.")
+        self._in_step = name
+        try:
+            yield
+            taken.add(name)
+        finally:
+            self._in_step = ""
 
     def _begin(self, name: str) -> bytes | None:
         """The step's value if it is finished. Otherwise its beginning is durable on return."""
         job, timeout = self._job, self._home.timeout
         if not isinstance(job, Start):
             raise UsageError("An inspection only looks, so it cannot take steps.")
-        if not isinstance(name, str) or not name.isprintable() or not name:
-            raise UsageError(f"{name!r} cannot name a step. Give a line of text.")
-        if name in (self._taken or ()):
-            raise UsageError(f"Two steps are named {name!r}, and the second would get the first's value. Rename one.")
         if self._cut or (timeout and time.time() > job.at + timeout):
             raise Cut(self._cut or TIMEOUT, f"stopped before the step {name!r}")
         journal = self._home.journal
         earlier = (journal.ledger.tasks[job.id].steps or {}).get(name)
         if earlier and earlier.done:
-            self._taken = {name, *(self._taken or ())}
             return values.stored(journal.log, earlier)
         self._record(Step(job.id, "running", job.attempt, clock(), name))
         return None
 
     def _end(self, name: str, value: Raw) -> bytes:
-        self._taken = {name, *(self._taken or ())}
         kept = values.place(self._home.journal.log, value)
         self._record(Step(self.id, "running", self.attempt, clock(), name, True, *kept))
         return bytes(value)
 
     def _record(self, step: Step) -> None:
-        journal = self._home.journal
-
-        def if_current() -> list[Record]:
-            return [step] if journal.ledger.running.get(step.id) == self._job else []
-
-        try:
-            recorded = journal.commit(if_current)
-        except FourstateError as error:
-            raise Cut(SIGNAL, f"the step {step.name!r} could not be recorded: {error}") from error
-        if not recorded:
-            raise Cut(SIGNAL, f"the attempt was no longer current at the step {step.name!r}")
+        assert isinstance(self._job, Start)
+        self._home.steps.write(self._home.journal, self._job, step)
 
 
 def _encoded(name: str, value: object, kind: Any) -> Raw:

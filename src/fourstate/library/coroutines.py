@@ -27,10 +27,10 @@ from fourstate.library.threads import LEFT_LOOP
 Value = TypeVar("Value")
 
 
-async def in_thread(work: Callable[[], Value]) -> Value:
-    """Do `work` in a thread that ends with it. Cancelling waits for it, since the work goes on regardless."""
-    with ThreadPoolExecutor(1, "fourstate") as thread:
-        future = asyncio.wrap_future(thread.submit(copy_context().run, work))
+class SideThreads(ThreadPoolExecutor):
+    async def do(self, work: Callable[[], Value]) -> Value:
+        """Cancelling waits for the work, since that goes on regardless."""
+        future = asyncio.wrap_future(self.submit(copy_context().run, work))
         try:
             return await asyncio.shield(future)
         finally:
@@ -111,7 +111,7 @@ class Coroutines:
         assert inspect
         running.set(Attempt(run, check))
         try:
-            answer = inspect(item) if functions.is_async(inspect) else await in_thread(lambda: inspect(item))
+            answer = inspect(item) if functions.is_async(inspect) else await run.aside(lambda: inspect(item))
             ruling = run.endings.ruling(await answer if isawaitable(answer) else answer)
         except BaseException as error:
             run.raised(error)
@@ -150,6 +150,8 @@ async def results(run: Run) -> AsyncGenerator[Finished[Any, Any], None]:
                         news.clear()
     except BaseException as error:
         pump.stop(LEFT_LOOP if isinstance(error, GeneratorExit) else SIGNAL)
+        if run.forked or not loop.is_running():  # it is being collected, and can wait for nothing
+            raise
         if not isinstance(error, GeneratorExit):
             crew.cancel_all()
         while not pump.over:
@@ -163,4 +165,5 @@ async def results(run: Run) -> AsyncGenerator[Finished[Any, Any], None]:
     pump.join()
     if ctrl_c.presses:
         ctrl_c.pass_on()
-        await asyncio.sleep(0)
+        for _ in range(20):  # a notebook's handler takes several turns of the loop to cancel the cell
+            await asyncio.sleep(0)

@@ -2,6 +2,7 @@
 
 import inspect
 import os
+import re
 from collections import deque
 from contextlib import suppress
 from enum import Enum
@@ -23,7 +24,13 @@ def work_of(function: Any, version: object) -> Work:
     version = None if version is None else str(version)
     if function is None:
         return Work(function=OWN_LOOP, version=version)
-    return Work(function=_name(innermost(function)), code=code_of(function), version=version)
+    return Work(function=_name(innermost(function)), code=_without_secrets(code_of(function)), version=version)
+
+
+def _without_secrets(code: str) -> str:
+    """Digests in place of URLs' passwords, and of long words with digits, as API keys are."""
+    code = re.sub(r"(?<=://)[^\s/@']+(?=@)", lambda found: _shown(found[0], 0), code)
+    return re.sub(r"[\w+/-]{20,}", lambda found: _shown(found[0], 0) if re.search(r"\d", found[0]) else found[0], code)
 
 
 def innermost(function: Any) -> Any:

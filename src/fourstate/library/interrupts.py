@@ -4,6 +4,7 @@ import os
 import signal
 import threading
 from collections.abc import Callable
+from contextvars import copy_context
 from types import FrameType
 from typing import Any
 
@@ -11,6 +12,7 @@ from fourstate.core.states import SIGNAL
 from fourstate.library.alarm import in_engine
 from fourstate.library.run import Run
 
+_FINISHING = "Nothing more starts. The calls in flight will finish; Ctrl-C again cuts them off."
 _listeners: list["CtrlC"] = []
 _displaced: Any = None
 
@@ -21,6 +23,7 @@ class CtrlC:
     def __init__(self, run: Run, wake: Callable[[], None] | None = None) -> None:
         self._run, self._wake = run, wake
         self.presses = 0
+        self._context = copy_context()  # a notebook finds the cell for a notice by it
 
     def __enter__(self) -> "CtrlC":
         global _displaced
@@ -47,7 +50,7 @@ class CtrlC:
         self.presses += 1
         self._run.stop(SIGNAL)
         if self.presses == 1:
-            self._run.say("Nothing more starts. The calls in flight will finish; Ctrl-C again cuts them off.")
+            self._context.run(self._run.say, _FINISHING)
         if self._wake:
             self._wake()
 

@@ -41,7 +41,9 @@ def checked(given: Mapping[str, Any]) -> dict[str, Any]:
         raise UsageError(f"There is no option {name}=. {hint}")
     found = {name: value for name, value in given.items() if value is not None}
     if "also" in found:
-        found["also"] = list(map(os.fspath, _several(found["also"])))
+        found["also"] = [
+            place if "://" in place else os.path.abspath(place) for place in map(os.fspath, _several(found["also"]))
+        ]
     if "flush" in found:
         found["flush"] = os.fspath(found["flush"])
     if "retry_on" in found:
@@ -68,7 +70,7 @@ def for_engine(keywords: Mapping[str, Any]) -> Any:
 def remembered(shared: Mapping[str, Any]) -> dict[str, Any]:
     kept = options.remembered(shared)
     if "also" in kept:
-        kept["also"] = [redacted(place if "://" in place else os.path.abspath(place)) for place in kept["also"]]
+        kept["also"] = list(map(redacted, kept["also"]))
     return kept
 
 

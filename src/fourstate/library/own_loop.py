@@ -60,7 +60,7 @@ class Task(Attempt, Generic[Item]):
 
 def tasks(run: Run) -> Generator[Task[Any], None, None]:
     with Inline(run) as inline:
-        while not run.escape and (start := inline.next_start()):
+        while start := inline.next_start():
             task: Task[Any] = Task(inline, start)
             try:
                 yield task
@@ -70,6 +70,8 @@ def tasks(run: Run) -> Generator[Task[Any], None, None]:
                     task._finish(Outcome(INTERRUPTED, cause=SIGNAL, detail="the loop went on without `with task:`"))
             if run.forked:
                 raise UsageError("A forked process cannot go on with its parent's loop over tasks.")
+            if stopped_by := run.escape or run.runner.failure:  # again, in case the loop's body caught it
+                raise stopped_by
             if skipped:
                 raise UsageError(
                     f"Task {task.id!r} was taken but never entered, so it is interrupted: it may have acted. Do each "

@@ -20,6 +20,7 @@ from fourstate.library.alarm import TimeLimit
 from fourstate.library.attempt import Attempt, running
 from fourstate.library.endings import Cut
 from fourstate.library.run import Run
+from fourstate.library.steps import StepWriter
 from fourstate.stores import disk
 
 Value = TypeVar("Value")
@@ -102,6 +103,7 @@ class Ticket:
         self.token = slots.token(self._key, start)
         self.lock = slots.lock_path(log, start.runner, start.slot)
         self.presence = str(presence.presence_path(log, start.runner))
+        self.steps = StepWriter()
         self._run: Run | None = run
 
     def __getstate__(self) -> dict[str, Any]:

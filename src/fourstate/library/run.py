@@ -6,7 +6,7 @@ from collections import deque
 from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import ExitStack, closing, suppress
 from functools import partial
-from typing import Any, Literal, TypeVar
+from typing import TYPE_CHECKING, Any, Literal, TypeVar
 
 from msgspec.structs import replace
 
@@ -28,8 +28,12 @@ from fourstate.library.attempt import Attempt, running
 from fourstate.library.items import Items
 from fourstate.library.place import Place
 from fourstate.library.report import Finished, Report, unstored_value
+from fourstate.library.steps import StepWriter
 from fourstate.views import notices
 from fourstate.views.progress import Progress
+
+if TYPE_CHECKING:
+    from fourstate.library.coroutines import SideThreads
 
 Value = TypeVar("Value")
 _open: set["Run"] = set()
@@ -50,6 +54,7 @@ class Run:
         self.timeout = seconds(found["timeout"]) if "timeout" in found else None
         self.decode = values.decoder(found.get("type"))
         self.endings = endings.Endings(found.get("retry_on", ()), found.get("limit_acted", True), "type" in found)
+        self.steps = StepWriter()
         self.items: dict[str, Any] = {}
         self.retrying: Collection[str] | Literal[True] | None = None  # run these failed tasks, or all, and no others
         self.finished: deque[Finished[Any, Any]] | None = None  # results, if the caller takes them as they come
@@ -60,6 +65,7 @@ class Run:
         self._given = Items(items, found.get("key"))
         self._progress = Progress(Ledger(), None)
         self._resources = ExitStack()
+        self._side_threads: SideThreads | None = None
         self._last_pause: Pause | None = None
 
     def open(self) -> None:
@@ -149,9 +155,10 @@ class Run:
         return slots.task_key(self.runner.ledger, id)
 
     async def aside(self, work: Callable[[], Value]) -> Value:
-        from fourstate.library.coroutines import in_thread
+        from fourstate.library.coroutines import SideThreads
 
-        return await in_thread(work)
+        self._side_threads = self._side_threads or self._resources.enter_context(SideThreads(self.jobs, "fourstate"))
+        return await self._side_threads.do(work)
 
     def call(self, attempt: Attempt, start: Start) -> Outcome:
         """Call the function in this thread."""

@@ -48,10 +48,10 @@ def _definition(code: CodeType, source: str) -> _Definition | None:
     found = [
         node for node in ast.walk(tree) if isinstance(node, _Definition) and _heading(node) == (line, code.co_name)
     ]
-    if len(found) > 1:
-        spans = {(at[0], at[2], at[1], at[3]) for at in code.co_positions()}
-        found = [node for node in found if isinstance(node, ast.Lambda) and _span(node.body) in spans]
-    return found[0] if len(found) == 1 else None
+    if len(found) > 1:  # lambdas on one line: the innermost that holds all of the code
+        spans = [(at[0] or 0, at[2] or 0, at[1] or 0, at[3] or 0) for at in code.co_positions() if at[2] or at[3]]
+        found = [node for node in found if spans and _holds(node, spans) and _takes(node, code)][-1:]
+    return found[0] if found else None
 
 
 def _heading(node: _Definition) -> tuple[int, str]:
@@ -60,8 +60,13 @@ def _heading(node: _Definition) -> tuple[int, str]:
     return (node.decorator_list[0] if node.decorator_list else node).lineno, node.name
 
 
-def _span(node: ast.expr) -> tuple[int | None, ...]:
-    return node.lineno, node.col_offset, node.end_lineno, node.end_col_offset
+def _holds(node: _Definition, spans: list[tuple[int, int, int, int]]) -> bool:
+    first, last = (node.lineno, node.col_offset), (node.end_lineno or 0, node.end_col_offset or 0)
+    return all(first <= span[:2] and span[2:] <= last for span in spans)
+
+
+def _takes(node: _Definition, code: CodeType) -> bool:
+    return tuple(one.arg for one in node.args.posonlyargs + node.args.args) == code.co_varnames[: code.co_argcount]
 
 
 class _Essence(ast.NodeTransformer):

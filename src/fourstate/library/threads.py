@@ -9,7 +9,7 @@ from typing import Any
 from fourstate.core.outcomes import Outcome
 from fourstate.core.records import Start
 from fourstate.core.scheduler import Check
-from fourstate.core.states import TIMEOUT
+from fourstate.core.states import SIGNAL, TIMEOUT
 from fourstate.engine.runner import End, Job
 from fourstate.library import endings
 from fourstate.library.attempt import Attempt
@@ -92,10 +92,10 @@ def results(run: Run) -> Generator[Finished[Any, Any], None, None]:
                 with ctrl_c:
                     while not pump.over and not finished:
                         news.get()
-    except BaseException:
+    except BaseException as error:
         if run.forked:
             raise
-        pump.stop(LEFT_LOOP)
+        pump.stop(LEFT_LOOP if isinstance(error, GeneratorExit) else SIGNAL)
         if ctrl_c.presses < 2:
             pump.join()
         raise

@@ -1,0 +1,69 @@
+import asyncio
+import signal
+import threading
+import time
+
+import pytest
+from harness import until
+
+import fourstate
+
+
+def test_the_main_threads_call_is_cut_off_and_the_programs_alarm_is_kept(batch):
+    alarm = signal.getsignal(signal.SIGALRM), signal.getitimer(signal.ITIMER_REAL)[0]
+    report = batch.map(time.sleep, [600, 0], timeout=0.5)
+    assert (report.interrupted, report.succeeded) == (["600"], ["0"])
+    assert report.errors == {"600": "timeout: timed out after 0.5s"}
+    assert signal.getsignal(signal.SIGALRM) == alarm[0]
+    assert bool(signal.getitimer(signal.ITIMER_REAL)[0]) == bool(alarm[1])
+
+
+def test_a_timeout_in_your_own_loop_is_raised(batch):
+    with pytest.raises(TimeoutError, match="'a' is interrupted"):
+        for task in batch.tasks(["a"], timeout=0.05):
+            with task:
+                time.sleep(600)
+    assert batch.status().held == ["a"]
+
+
+def test_a_timed_out_thread_stays_running_until_it_returns(batch, capsys):
+    said, calls = [], []
+
+    def call(item):
+        calls.append(item)
+        until(lambda: said.append(capsys.readouterr().err) or "'a' has timed out" in "".join(said))
+        return batch.status().running
+
+    assert batch.map(call, ["a"], jobs=2, timeout=0.05, idempotent=True).values() == [["a"]]
+    assert calls == ["a"]
+
+
+def test_a_timed_out_thread_takes_no_further_step(batch):
+    paid = threading.Event()
+
+    def call(item):
+        time.sleep(0.1)
+        fourstate.current().step("pay", paid.set)
+
+    assert batch.map(call, ["a"], jobs=2, timeout=0.05).errors["a"].startswith("timeout")
+    assert not paid.is_set()
+
+
+def test_a_coroutine_is_cancelled_and_is_interrupted_even_if_it_swallows_that(batch):
+    async def call(item):
+        try:
+            await asyncio.sleep(0 if item == "quick" else 600)
+        except asyncio.CancelledError:
+            if item == "hangs":
+                raise
+        return "fine"
+
+    report = asyncio.run(batch.amap(call, ["hangs", "swallows", "quick"], jobs=2, timeout=0.5))
+    assert (report.interrupted, report.succeeded) == (["hangs", "swallows"], ["quick"])
+
+
+def test_retry_on_can_name_a_timeout(batch):
+    async def call(item):
+        await asyncio.sleep(600 if fourstate.current().attempt == 1 else 0)
+
+    assert asyncio.run(batch.amap(call, ["a"], timeout=0.3, retry_on=TimeoutError)).succeeded == ["a"]
