@@ -9,8 +9,10 @@ import pytest
 from harness import until
 from views_support import HOSTILE, OnTerminal, make_batch
 
-from fourstate.core.outcomes import Outcome
+from fourstate.core.outcomes import Outcome, delivery
+from fourstate.core.records import Result
 from fourstate.engine import batches, stories
+from fourstate.engine.journal import clock
 from fourstate.engine.snapshot import Snapshot
 from fourstate.stores import open_store
 
@@ -90,7 +92,7 @@ def test_show_lists_changes_in_the_work_tree_and_who_shared_it(shell):
     shell.write_list("ab")
     shell("run", "list.txt", "--workspace", "tree", "-c", "echo > tree/{}.txt")
     text = shell("show", "a").stdout
-    assert "added    a.txt" in text and "may be theirs: b" in text
+    assert "added    a.txt" in text and "may be theirs:\n  b\n" in text
     found = json.loads(shell("show", "b", "--json").stdout)["workspace"]
     assert (found["files"], found["shared_with"]) == ([{"path": "b.txt", "change": "added"}], [])
 
@@ -121,3 +123,15 @@ def test_history_follows_a_task_to_its_new_id(shell):
     shell("run", "list.csv", "--id", "name", "--", "echo", "{n}")
     assert shell("output", "bo").stdout == "2\n"
     assert shell.rows()["ann"]["input"] == {"name": "ann", "n": "1"}
+
+
+def test_a_result_that_contradicts_a_decision_is_shown_everywhere(shell):
+    make_batch(shell, ["a"], lambda _: Outcome("interrupted", cause="lost contact"))
+    shell("resolve", "a", "--as", "rerun")
+    with batches.existing(open_store(str(shell.folder / ".fourstate")), "list") as journal:
+        journal.catch_up()
+        late = Result("a", "succeeded", 1, clock(), exit=0, out="sent after all\n")
+        journal.commit(lambda: delivery(journal.ledger.tasks["a"], late))
+    assert "Conflict: a." in shell("status").stdout and shell.rows()["a"]["conflict"]
+    assert re.search("conflict: attempt 1 had in fact succeeded.*│ sent after all", shell("show", "a").stdout, re.S)
+    assert '<article class="concern" data-state="conflict">' in shell("report", "-o", "-").stdout

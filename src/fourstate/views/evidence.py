@@ -210,9 +210,7 @@ def workspace_lines(changes: dict[str, Any]) -> list[str]:
         lines.append(f"Note: {changes['problem']}.")
     lines = lines or ["No commits, and no files changed."]
     if shared := changes["shared_with"]:
-        lines.append(
-            f"Other tasks shared this tree, so some changes may be theirs: {some(shared[:20], len(shared), 50)}"
-        )
+        lines += ["Other tasks shared this tree, so some changes may be theirs:", some(shared[:20], len(shared), 70)]
     title = f"Changes in {changes['folder']} since attempt {changes['attempt']} began"
     return [one_line(title), *(f"  {one_line(line)}" for line in lines)]
 

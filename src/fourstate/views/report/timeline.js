@@ -97,24 +97,30 @@ class Timeline {
     }
   }
 
-  // Successes are slimmer than the rest, and a pixel is painted once however many attempts fall in it.
+  // Successes are slimmer than the rest. Bars that touch are painted as one, which keeps a large batch quick.
   drawBars(state) {
-    const ending = STATES.indexOf(state), painted = new Map(), calm = state === "succeeded";
-    const colour = (pen.fillStyle = this.colour(state));
+    const ending = STATES.indexOf(state), calm = state === "succeeded", least = calm ? 1 : 4;
+    const boxes = [], lastInRow = new Map();
     this.bars.forEach((bar, at) => {
       if (bar[ENDING] !== ending || this.rights[at] < this.left || this.lefts[at] > this.left + this.span) return;
       const band = facts.runners[bar[RUNNER]], inset = band.lane < 6 ? 0 : band.lane * (calm ? 0.22 : 0.06);
-      const left = Math.max(Math.round(this.x(this.lefts[at])), 0), top = band.top + bar[SLOT] * band.lane + inset;
-      const right = Math.min(Math.round(this.rightOf(at)), this.width);
-      const width = Math.max(right - left - (right - left > 3), calm ? 1 : 3), height = Math.max(band.lane - 2 * inset, 1);
-      const pixel = Math.round(top) * this.width + left;
-      if (painted.get(pixel) >= width) return;
-      painted.set(pixel, width);
-      pen.fillRect(left, top, width, height);
-      if (calm || width < 12 || height < 12) return;
-      this.write(facts.signs[state], left + width / 2, top + height / 2 + 4, "panel");
-      pen.fillStyle = colour;
+      const top = Math.round(band.top + bar[SLOT] * band.lane + inset), last = lastInRow.get(top);
+      const left = Math.max(Math.round(this.x(this.lefts[at])), 0);
+      const width = Math.min(Math.round(this.rightOf(at)), this.width) - left;
+      const right = left + Math.max(width - (width > 3), least);
+      if (last && left >= last.left && left <= last.right) {
+        last.right = Math.max(last.right, right);
+      } else {
+        boxes.push({ left, right, top, height: Math.max(Math.ceil(band.lane - 2 * inset), least) });
+        lastInRow.set(top, boxes.at(-1));
+      }
     });
+    pen.fillStyle = this.colour(state);
+    for (const { left, right, top, height } of boxes) pen.fillRect(left, top, right - left, height);
+    for (const { left, right, top, height } of calm ? [] : boxes) {
+      if (right - left < 12 || height < 12) continue;
+      this.write(facts.signs[state], (left + right) / 2, top + height / 2 + 4, "panel");
+    }
   }
 
   drawCutoffs() {
