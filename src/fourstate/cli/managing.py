@@ -5,11 +5,9 @@ import msgspec
 
 from fourstate.cli.common import Place, complete_id, confirm, pass_on_notices, say, with_place
 from fourstate.core import summary
-from fourstate.core.quantities import seconds
 from fourstate.core.states import State
 from fourstate.engine import batches, interventions, origins
 from fourstate.engine.journal import Journal
-from fourstate.engine.processes import DEFAULT_GRACE
 from fourstate.engine.snapshot import Snapshot
 from fourstate.errors import StoreError
 from fourstate.stores.base import Store
@@ -48,7 +46,7 @@ def _stop_runners(journal: Journal, hints: Hints) -> int:
 
 
 def _stop_tasks(journal: Journal, ids: tuple[str, ...]) -> int:
-    running, left = interventions.stop_tasks(journal, ids, seconds(DEFAULT_GRACE))
+    running, left = interventions.stop_tasks(journal, ids)
     for id in ids:
         task, name = journal.ledger.tasks[id], one_line(id, 60)
         if any(start.id == id for start in left):

@@ -34,7 +34,7 @@ class Options(TypedDict, total=False):
     jobs: Annotated[int, Flag(COMMON, "Run N tasks at a time (default 1).", "N", at_least(1), "-j")]
     timeout: Annotated[
         float | str | timedelta,
-        Flag(COMMON, "End a task that runs longer (30m, 1h); it is then interrupted.", "TIME", seconds),
+        Flag(COMMON, "End a task, or a step, that runs longer (30m, 1h). It is then interrupted.", "TIME", seconds),
     ]
     max_tasks: Annotated[int, Flag(COMMON, "Start at most N tasks this time.", "N", at_least(0), once=True)]
     new: Annotated[bool, Flag(COMMON, "Start afresh; the old batch is kept under another name.", once=True)]

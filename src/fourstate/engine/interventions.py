@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from fourstate.core.decisions import Ruling, decide, decide_each, find
 from fourstate.core.ledger import Ledger
 from fourstate.core.outcomes import Outcome, Rules
+from fourstate.core.quantities import seconds
 from fourstate.core.records import Record, Start, StopAsked
 from fourstate.core.states import INTERRUPTED, SIGNAL
 from fourstate.core.transitions import Task
@@ -42,10 +43,11 @@ def stop_runners(journal: Journal) -> Survey:
     return survey
 
 
-def stop_tasks(journal: Journal, ids: Sequence[str], grace: float) -> tuple[list[Start], list[Start]]:
+def stop_tasks(journal: Journal, ids: Sequence[str]) -> tuple[list[Start], list[Start]]:
     """End the tasks' processes. Returns the attempts that were running, and those that still are."""
     ledger, recovery = journal.ledger, Recovery(journal)
     survey = recovered(journal)
+    grace = seconds((ledger.plan.options if ledger.plan else {}).get("grace", processes.DEFAULT_GRACE))
     starts = [ledger.running[id] for id in dict.fromkeys(ids) if find(ledger, id) and id in ledger.running]
 
     def still_running() -> list[Start]:
