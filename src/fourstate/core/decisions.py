@@ -76,7 +76,7 @@ def _settle_step(task: Task, decision: Decision, ruling: Ruling, steps: int) -> 
     name = task.open_step
     if name is None and (task.step >= steps or task.state in (NO_TRACE, SUCCEEDED)):
         decision.state, decision.next, decision.cause = SUCCEEDED, None, None
-        decision.value, decision.value_file = ruling.value, ruling.value_file
+        decision.value, decision.value_file = ruling.value or ABSENT, ruling.value_file
         return [decision]
     decision.state, decision.next, decision.cause = INTERRUPTED, RUN, BETWEEN_STEPS
     if doubt := ruling.by == BY_INSPECTION and _beyond_inspection(task):
@@ -84,7 +84,8 @@ def _settle_step(task: Task, decision: Decision, ruling: Ruling, steps: int) -> 
     if name is None:
         decision.step += 1
         return [decision]
-    done = Step(decision.id, INTERRUPTED, task.attempts, decision.at, name, True, ruling.value, ruling.value_file)
+    value = ruling.value or ABSENT
+    done = Step(decision.id, INTERRUPTED, task.attempts, decision.at, name, True, value, ruling.value_file)
     return [decision, done]
 
 

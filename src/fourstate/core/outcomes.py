@@ -55,7 +55,7 @@ class Rules(Struct, frozen=True):
     def result(self, task: Task, start: Start, outcome: Outcome, now: float) -> Result:
         result = Result(
             start.id, outcome.state, start.attempt, now, start.step,
-            outcome.exit, outcome.out, outcome.err, outcome.value, outcome.value_file,
+            outcome.exit, outcome.out, outcome.err, outcome.value or ABSENT, outcome.value_file,
             outcome.cause, outcome.detail,
         )  # fmt: skip
         if outcome.state == SUCCEEDED:

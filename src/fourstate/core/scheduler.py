@@ -106,14 +106,14 @@ class Scheduler:
         self._inspected: dict[str, tuple[int, str | None]] = {}  # the attempt and cause that were asked about
         self._unclaimed: set[str] = set()
         self._open: Proposal | None = None
-        self._plan, self._listed, self._first_ids = ledger.plan, ledger.listed, dict(ledger.first_ids)
+        self._listed, self._first_ids = ledger.listed, dict(ledger.first_ids)
         self._renamed: dict[str, str] = {}
         if self._max_tasks == 0:
             self._backlog.narrow(())
 
     def stop(self, why: Stop, *, at_once: bool = False) -> None:
         """Start no more tasks. Those in hand go through their remaining steps, unless `at_once`."""
-        if self.stopped is None or (self.stopped.reason == LIMIT and why.reason != LIMIT):
+        if self.stopped is None or (self.stopped.reason == LIMIT and why.reason not in (LIMIT, "")):
             self.stopped = why
         self._steps_go_on &= not at_once
 
@@ -145,7 +145,7 @@ class Scheduler:
         pause = self._record_results(proposal, now, may_start)
         if self._answers:
             self._record_answers(proposal, now)
-        if self._backlog.doubtful and (self.stopped is None or self.stopped.reason == LIMIT):
+        if self._backlog.doubtful and self._minds_doubts():
             self._take_up_doubts(proposal, now)
         if self.stopped is None and may_start:
             self._fill_slots(proposal, pause, now)
@@ -186,7 +186,7 @@ class Scheduler:
             return False
         self._look(now)
         settles = self._inspects or self._idempotent
-        if settles and self._backlog.doubtful and (self.stopped is None or self.stopped.reason == LIMIT):
+        if settles and self._backlog.doubtful and self._minds_doubts():
             return False
         if self.stopped:
             return True
@@ -196,11 +196,16 @@ class Scheduler:
             self.stop(Stop(MAX_TASKS))
         return True
 
+    def _minds_doubts(self) -> bool:
+        """A limit stops tasks, and not the inspection of those that it cut off."""
+        return self.stopped is None or (self.stopped.reason == LIMIT and self._steps_go_on)
+
     def _look(self, now: float) -> None:
         """Take in the time, and what has reached the ledger."""
         self._clock.set(now)
-        if self.ledger.plan is not self._plan or self.ledger.listed is not self._listed:
-            self._notice_changes()
+        if self.ledger.listed is not self._listed:  # ids can change under a runner that was given up for lost
+            self._listed, ours = self.ledger.listed, {first: id for id, first in self._first_ids.items()}
+            self._renamed = {ours.get(first, first): id for id, first in self.ledger.first_ids.items()}
         if self._open:
             self._backlog.put_first(self._open.taken)
             self._open = None
@@ -209,17 +214,6 @@ class Scheduler:
             for id in free:
                 del self._set_aside[id]
             self._backlog.put_first(free)
-
-    def _notice_changes(self) -> None:
-        """The work and the ids can change only under a runner that was given up for lost."""
-        ledger, plan, listed = self.ledger, self._plan, self._listed
-        self._plan, self._listed = ledger.plan, ledger.listed
-        if ledger.first_ids != self._first_ids or self._renamed:
-            ours = {first: id for id, first in self._first_ids.items()}
-            self._renamed = {ours.get(first, first): id for id, first in ledger.first_ids.items()}
-        new_work = plan and ledger.plan and plan.work != ledger.plan.work
-        if new_work or (listed and ledger.listed and listed.rule != ledger.listed.rule):
-            self.stop(Stop(ASKED, "another run changed the command or the ids"), at_once=True)
 
     def _record_results(self, proposal: Proposal, now: float, may_start: bool) -> Pause | None:
         """Add the results that are ready, and return the pause that will then be in force."""
@@ -281,10 +275,8 @@ class Scheduler:
         room = len(free)
         if pause or self._pace.always_applies:
             room = min(room, self._allowance(proposal, pause))
-        if self._max_tasks is not None and len(self._begun) < self._max_tasks:
-            quota = self._max_tasks - len(self._begun)
-        else:
-            quota = -1
+        # Once the quota is spent, the backlog offers only tasks that were counted already.
+        quota = (self._max_tasks or 0) - len(self._begun) or NEVER
         while room > 0 and quota and (id := backlog.peek()) is not None:
             backlog.ready.popleft()
             if id in self._in_hand:

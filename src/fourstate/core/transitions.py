@@ -161,6 +161,4 @@ def after_hold(task: Task, hold: Hold) -> Task:
 
 
 def after_note(task: Task, note: Note) -> Task:
-    if note.kind == "renamed" and task.start:
-        return replace(task, start=replace(task.start, id=note.id))
     return replace(task, conflict=True) if note.kind == "conflict" else task
