@@ -7,6 +7,8 @@ import subprocess
 from contextlib import contextmanager
 from pathlib import Path
 
+from harness import until
+
 _EXT4_IOC_SHUTDOWN = 0x8004587D
 _NOLOGFLUSH = 2
 
@@ -23,10 +25,11 @@ class Scratch:
         _run("mount", *options, self._device, self.path)
 
     def unmount(self):
-        if os.path.ismount(self.path):
-            _run("umount", self.path)
+        """A killed process's threads keep its files open for a moment longer."""
+        if str(self.path) in Path("/proc/self/mounts").read_text():
+            until(lambda: subprocess.run(["umount", self.path], capture_output=True).returncode == 0)
 
-    def cut_power(self):
+    def cut_power(self, freeze):
         """The ioctl stops whichever filesystem it is given, so make sure that this one is ours."""
         fd = os.open(self.path, os.O_RDONLY)
         try:
@@ -35,6 +38,7 @@ class Scratch:
             assert Path(backing) == self._image.resolve()
             assert device == os.stat(self._device).st_rdev
             assert device not in {place.stat().st_dev for place in (*self.path.parents, *Path(__file__).parents)}
+            freeze()  # a sync that the ioctl overtakes can report success, which no process would live to see
             fcntl.ioctl(fd, _EXT4_IOC_SHUTDOWN, struct.pack("I", _NOLOGFLUSH))
         finally:
             os.close(fd)

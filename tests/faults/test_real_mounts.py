@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 import sys
 from collections import Counter
@@ -21,6 +22,7 @@ pytestmark = [
 CUTS = 200
 # Task N prints the numbers up to N: a few bytes for some, and more than a record holds for others.
 IDS = [str(size) for n in range(1, 61) for size in (n, 2000 + n * 100)]
+PRINT = "{ seq {}; echo end of {}; }"
 NO_SYNC = "from fourstate.stores import disk; disk.sync = lambda fd: None"
 
 
@@ -36,29 +38,23 @@ def scratch(shell):
 
 
 def printed_by(id):
-    return "".join(f"{n}\n" for n in range(1, int(id) + 1))
+    return "".join(f"{n}\n" for n in range(1, int(id) + 1)) + f"end of {id}\n"
 
 
 def cut_mid_run(shell, scratch, random, code=""):
     """Returns the ids that the run had shown to be done, by printing their output."""
     shell.write("acted")
-    started = tampered(shell, code, "run", "list.txt", "-j", random.choice((1, 2, 8)), "-c", "echo {} >> acted; seq {}")
-    acts = random.randint(3, len(IDS) - 20)
+    shell.write(f"hold-{IDS[-1]}")
+    script = f"echo {{}} >> acted; [ ! -e hold-{{}} ] || sleep 600; {PRINT}"
+    started = tampered(shell, code, "run", "list.txt", "-j", random.choice((1, 2, 8)), "-c", script)
+    runner, acts = started.runner, random.randint(3, len(IDS) - 20)
     until(lambda: len(shell.lines()) >= acts)
-    scratch.cut_power()
-    # It outlives its disk, as it would not in a real cut. That only gives it more chances to be wrong.
-    until(lambda: not shell.processes())
-    started.wait()
-    assert "Traceback" not in started.stderr, started.stderr
+    scratch.cut_power(runner.suspend)
+    started.kill_everything()
+    shell.remove(f"hold-{IDS[-1]}")
     scratch.unmount()
     scratch.mount()
-    return told_of(started.stdout)
-
-
-def told_of(stdout):
-    """Each task's output counts up from 1, and ends with its id."""
-    numbers = stdout.split()
-    return [number for number, following in zip(numbers, [*numbers[1:], "1"], strict=False) if following == "1"]
+    return re.findall(r"end of (\d+)\n", started.stdout)
 
 
 def check_after_cut(shell, told, tally):
@@ -103,10 +99,10 @@ def test_power_cuts_are_caught_without_the_sync(shell, scratch):
 def test_flush_keeps_the_files_that_succeeded_tasks_wrote(shell, scratch, flush):
     shell.env["FOURSTATE_STORE"] = str(shell.folder / "store")
     options = ["--flush", scratch.path] if flush else []
-    script = "if [ {} = 5 ]; then touch reached; sleep 60; fi; seq {} > scratch/{}"
+    script = f"if [ {{}} = 5 ]; then touch reached; sleep 60; fi; {PRINT} > scratch/{{}}"
     started = shell.start("run", "list.txt", *options, "-c", script)
     until((shell.folder / "reached").exists)
-    scratch.cut_power()
+    scratch.cut_power(started.runner.suspend)
     started.kill_everything()
     scratch.unmount()
     scratch.mount()
@@ -139,7 +135,7 @@ def test_a_full_disk_loses_no_result(shell, scratch, jobs):
 
 
 def test_a_read_only_mount(shell, scratch):
-    shell("run", "list.txt", "--max-tasks", "3", "-q", "-c", "echo {} >> acted; seq {}", code=75)
+    shell("run", "list.txt", "--max-tasks", "3", "-q", "-c", f"echo {{}} >> acted; {PRINT}", code=75)
     scratch.mount("-o", "remount,ro")
     assert "Read-only file system" in shell("resume", code=74).stderr
     assert shell("output", *IDS[:3]).stdout == "".join(map(printed_by, IDS[:3]))
