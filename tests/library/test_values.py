@@ -58,7 +58,11 @@ def circular():
     return value
 
 
-@pytest.mark.parametrize("value", [object(), {"score": float("nan")}, [b"bytes"], "\ud800", circular()], ids=ascii)
+@pytest.mark.parametrize(
+    "value",
+    [object(), {"score": float("nan")}, [b"bytes"], "\ud800", circular()],
+    ids=lambda value: type(value).__name__,
+)
 def test_a_value_that_cannot_be_stored_stops_the_batch_and_is_not_paid_for_again(batch, tmp_path, value):
     calls = []
 

@@ -48,11 +48,12 @@ def current() -> "Attempt":
 
 
 class Attempt:
-    __slots__ = ("_cut", "_home", "_in_step", "_job", "_taken")
+    __slots__ = ("_cut", "_deadline", "_home", "_in_step", "_job", "_taken")
 
     def __init__(self, home: Home, job: Start | Check) -> None:
         self._home, self._job = home, job
         self._cut: str | None = None
+        self._deadline = home.timeout and time.monotonic() + home.timeout
         self._taken: set[str] | None = None
         self._in_step = ""
 
@@ -132,10 +133,10 @@ class Attempt:
 
     def _begin(self, name: str) -> bytes | None:
         """The step's value if it is finished. Otherwise its beginning is durable on return."""
-        job, timeout = self._job, self._home.timeout
+        job = self._job
         if not isinstance(job, Start):
             raise UsageError("An inspection only looks, so it cannot take steps.")
-        if self._cut or (timeout and time.time() > job.at + timeout):
+        if self._cut or (self._deadline and time.monotonic() > self._deadline):
             raise Cut(self._cut or TIMEOUT, f"stopped before the step {name!r}")
         journal = self._home.journal
         earlier = (journal.ledger.tasks[job.id].steps or {}).get(name)

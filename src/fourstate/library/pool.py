@@ -7,6 +7,7 @@ import time
 from collections.abc import Callable
 from concurrent.futures import BrokenExecutor, Executor
 from contextlib import ExitStack, suppress
+from functools import cached_property
 from typing import Any, TypeVar
 
 from fourstate.core.outcomes import Outcome, Rules, delivery
@@ -109,18 +110,20 @@ class Ticket:
     def __getstate__(self) -> dict[str, Any]:
         return {**vars(self), "_run": None}
 
-    @property
+    @cached_property
     def journal(self) -> Journal:
         if self._run:
             return self._run.journal
-        # Kept between tasks, so that a worker reads each part of the log once.
-        if self._uid not in _journals:
-            _kept_open.close()
-            _journals.clear()
-            _journals[self._uid] = _kept_open.enter_context(self._place.existing())[0]
-        journal = _journals[self._uid]
-        journal.catch_up()
-        return journal
+        try:
+            # Kept between tasks, so that a worker reads each part of the log once.
+            if self._uid not in _journals:
+                _kept_open.close()
+                _journals.clear()
+                _journals[self._uid] = _kept_open.enter_context(self._place.existing())[0]
+            _journals[self._uid].catch_up()
+        except FourstateError as error:
+            raise Cut(endings.LOST_CONNECTION, endings.line(error)) from error
+        return _journals[self._uid]
 
     def key(self, id: str) -> str:
         return self._key
@@ -178,7 +181,7 @@ def _call(ticket: Ticket, function: Callable[[Any], object], item: object) -> tu
 def _record_alone(ticket: Ticket, outcome: Outcome) -> None:
     """The runner has died, and what was paid for need not be lost with it."""
     start = ticket.start
-    with suppress(FourstateError):
+    with suppress(FourstateError, Cut):
         journal = ticket.journal
         outcome.value, outcome.value_file = values.place(journal.log, outcome.value)
         tasks = journal.ledger.tasks

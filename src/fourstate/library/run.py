@@ -54,7 +54,7 @@ class Run:
         self.timeout = seconds(found["timeout"]) if "timeout" in found else None
         self.decode = values.decoder(found.get("type"))
         self.endings = endings.Endings(found.get("retry_on", ()), found.get("limit_acted", True), "type" in found)
-        self.steps = StepWriter()
+        self.steps = StepWriter(lambda: self.runner.signalled or self.runner.failure is not None)
         self.items: dict[str, Any] = {}
         self.retrying: Collection[str] | Literal[True] | None = None  # run these failed tasks, or all, and no others
         self.finished: deque[Finished[Any, Any]] | None = None  # results, if the caller takes them as they come

@@ -1,49 +1,61 @@
 """Writes named steps. Those that come while another is being synced share the next commit."""
 
+import time
 from collections import deque
+from collections.abc import Callable
 
 from msgspec import Struct
 
+from fourstate.core.ledger import Ledger
 from fourstate.core.records import Start, Step
-from fourstate.core.states import SIGNAL
 from fourstate.engine.journal import Journal
-from fourstate.errors import FourstateError
-from fourstate.library.endings import Cut
+from fourstate.engine.runner import OUTAGE_PATIENCE, TICK
+from fourstate.errors import FourstateError, Unreachable
+from fourstate.library.endings import LOST_CONNECTION, Cut
 
 
 class _Waiting(Struct):
     start: Start
     step: Step
     taken: bool = False
-    refusal: str = "its commit was cut off"
+    error: FourstateError | None = None
+
+    def is_in(self, ledger: Ledger) -> bool:
+        return (ledger.tasks[self.step.id].steps or {}).get(self.step.name) == self.step
+
+    def is_due(self, ledger: Ledger) -> bool:
+        # A commit whose acknowledgement was lost may have brought it in already.
+        return ledger.running.get(self.step.id) == self.start and not self.is_in(ledger)
 
 
 class StepWriter:
-    def __init__(self) -> None:
+    def __init__(self, gives_up: Callable[[], bool] = bool) -> None:
+        """`gives_up` says whether to stop waiting for a store that is out of reach."""
         self._waiting: deque[_Waiting] = deque()
+        self._gives_up = gives_up
 
     def write(self, journal: Journal, start: Start, step: Step) -> None:
         """Return once the step is durable, or end the attempt."""
-        own = _Waiting(start, step)
-        self._waiting.append(own)
-        with journal.lock:
-            if not own.taken:
-                _commit(journal, [self._waiting.popleft() for _ in range(len(self._waiting))])
-        if own.refusal:
-            raise Cut(SIGNAL, f"the step {step.name!r} could not be recorded: {own.refusal}")
+        deadline = time.monotonic() + OUTAGE_PATIENCE
+        while True:
+            own = _Waiting(start, step)
+            self._waiting.append(own)
+            with journal.lock:
+                if not own.taken:
+                    _commit(journal, [self._waiting.popleft() for _ in range(len(self._waiting))])
+                if own.is_in(journal.ledger):
+                    return
+            if not isinstance(own.error, Unreachable) or self._gives_up() or time.monotonic() > deadline:
+                why = own.error or "the attempt is no longer current"
+                raise Cut(LOST_CONNECTION, f"the step {step.name!r} could not be recorded: {why}")
+            time.sleep(TICK)
 
 
 def _commit(journal: Journal, group: list[_Waiting]) -> None:
     for one in group:
         one.taken = True
-    written: set[int] = set()
-    refusal = "the attempt is no longer current"
     try:
-        steps = journal.commit(
-            lambda: [one.step for one in group if journal.ledger.running.get(one.step.id) == one.start]
-        )
-        written.update(map(id, steps))
+        journal.commit(lambda: [one.step for one in group if one.is_due(journal.ledger)])
     except FourstateError as error:
-        refusal = str(error)
-    for one in group:
-        one.refusal = "" if id(one.step) in written else refusal
+        for one in group:
+            one.error = error
