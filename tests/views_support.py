@@ -40,11 +40,11 @@ def failure(code=1, line=""):
 class OnTerminal:
     """A command whose stdout and stderr are an 80-column terminal."""
 
-    def __init__(self, shell, *arguments):
+    def __init__(self, shell, *arguments, **options):
         ours, theirs = pty.openpty()
         fcntl.ioctl(theirs, termios.TIOCSWINSZ, struct.pack("4H", 24, 80, 0, 0))
         shell.env.setdefault("TERM", "xterm")
-        self.started = shell.start(*arguments, stdout=theirs, stderr=theirs)
+        self.started = shell.start(*arguments, stdout=theirs, stderr=theirs, **options)
         os.close(theirs)
         self._data = b""
         self._reader = Thread(target=self._read, args=(ours,), daemon=True)

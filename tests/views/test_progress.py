@@ -40,7 +40,21 @@ def test_on_a_terminal_the_thread_ends_and_the_streams_are_left_alone(capsys, mo
     before, streams = threading.enumerate(), (sys.stdout, sys.stderr)
     with Progress(Ledger(), None):
         assert len(threading.enumerate()) == len(before) + 1 and (sys.stdout, sys.stderr) == streams
-    assert threading.enumerate() == before
+    assert threading.enumerate() == before and "write" not in vars(sys.stderr)
+
+
+def test_what_a_function_prints_does_not_mix_with_the_progress(shell):
+    script = (
+        "import fourstate, os, time\n"
+        "def work(n):\n"
+        "    while not os.path.exists('seen'): time.sleep(0.01)\n"
+        "    print('one\\ntwo')\n"
+        "fourstate.Batch('list').map(work, [1])"
+    )
+    job = OnTerminal(shell, shell.write("job.py", script), program=sys.executable)
+    until(lambda: "1 running" in job.text)
+    shell.write("seen")
+    assert "\x1b[Jone\r\ntwo" in job.end()
 
 
 def test_a_frame_fits_the_screen_and_counts_a_pause_down():

@@ -28,7 +28,7 @@ class Terminal:
     """
 
     def __init__(self, stream: TextIO) -> None:
-        self._stream = stream
+        self._stream, self._write = stream, stream.write  # as it is before Progress hooks it
         self._drawn: list[str] = []
         self.colour = colours.wanted(stream)
 
@@ -48,7 +48,7 @@ class Terminal:
             frame += f"{_DOWN * len(lines)}\x1b[{len(lines)}A{_SAVE}{_NO_WRAP}{body}{_RESTORE}{_WRAP}"
         with suppress(OSError, ValueError):
             if self._is_ours():
-                self._stream.write(frame)
+                self._write(frame)
                 self._stream.flush()
 
     def _is_ours(self) -> bool:

@@ -1,9 +1,11 @@
 """Live progress on stderr, drawn from a thread of its own."""
 
+import os
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from threading import Event, RLock, Thread
+from typing import TextIO
 
 from fourstate.core.ledger import Ledger
 from fourstate.views import canvas
@@ -21,9 +23,17 @@ class Progress:
         self._canvas: canvas.Canvas | None = None
         self._thread: Thread | None = None
         self._lock, self._over = RLock(), Event()
+        self._hooks = ExitStack()
 
     def __enter__(self) -> "Progress":
         self._canvas = canvas.for_stream(sys.stderr)
+        if isinstance(self._canvas, canvas.Terminal):
+            for stream in (sys.stdout, sys.stderr):
+                with suppress(
+                    AttributeError, TypeError, ValueError
+                ):  # none, closed, or of a kind that takes no attributes
+                    if stream.isatty():
+                        self._hooks.enter_context(self._making_way_for(stream))
         if self._canvas:
             self._thread = Thread(target=self._draw, args=(self._canvas,), name="fourstate progress", daemon=True)
             self._thread.start()
@@ -36,6 +46,7 @@ class Progress:
         if self._canvas:
             with self._lock:
                 self._canvas.draw([])
+        self._hooks.close()
         self._canvas = self._thread = None
 
     def say(self, text: str) -> None:
@@ -46,12 +57,32 @@ class Progress:
     @contextmanager
     def hidden(self) -> Iterator[None]:
         """Keep the progress off the screen while the caller writes to it."""
-        if not isinstance(self._canvas, canvas.Terminal):
+        if not isinstance(onto := self._canvas, canvas.Terminal):
             yield
             return
         with self._lock:
-            self._canvas.draw([])
+            onto.draw([])
             yield
+
+    @contextmanager
+    def _making_way_for(self, stream: TextIO) -> Iterator[None]:
+        """Clear the progress before each write, or a task's print() would mix with it. The text is untouched."""
+        own, write, pid = vars(stream), stream.write, os.getpid()
+        before = own.get("write")
+
+        def write_above(text: str) -> int:
+            if os.getpid() != pid:  # a forked child may have our lock, held for good
+                return write(text)
+            with self.hidden():
+                return write(text)
+
+        own["write"] = write_above
+        try:
+            yield
+        finally:
+            if own.get("write") is write_above:  # else a later hook calls ours, which now only passes text on
+                own.pop("write")
+                own.update({"write": before} if before else {})
 
     def _draw(self, onto: canvas.Canvas) -> None:
         with suppress(RuntimeError, KeyError):
