@@ -12,7 +12,7 @@ from fourstate.views import canvas
 from fourstate.views.meter import Meter
 from fourstate.views.words import plain
 
-_FIRST_FRAME, _FRAME = 0.5, 0.25
+_FIRST_FRAME, _FRAME, _REDRAW = 0.5, 0.2, 0.04
 
 
 class Progress:
@@ -22,7 +22,7 @@ class Progress:
         self._meter = Meter(ledger, runner_id)
         self._canvas: canvas.Canvas | None = None
         self._thread: Thread | None = None
-        self._lock, self._over = RLock(), Event()
+        self._lock, self._over, self._cleared = RLock(), Event(), Event()
         self._hooks = ExitStack()
 
     def __enter__(self) -> "Progress":
@@ -41,6 +41,7 @@ class Progress:
 
     def __exit__(self, *_: object) -> None:
         self._over.set()
+        self._cleared.set()
         if self._thread:
             self._thread.join()
         if self._canvas:
@@ -62,6 +63,7 @@ class Progress:
             return
         with self._lock:
             onto.draw([])
+            self._cleared.set()
             yield
 
     @contextmanager
@@ -89,8 +91,10 @@ class Progress:
             self._meter.count()  # the pace is measured from here
         wait = _FIRST_FRAME
         while not self._over.wait(wait):
-            wait = _FRAME
+            wait = _REDRAW
+            self._cleared.clear()
             with suppress(RuntimeError, KeyError):  # the list was replaced as it was counted
                 lines = self._meter.lines(*onto.size(), onto.colour)
                 with self._lock:
                     onto.draw(lines)
+            self._cleared.wait(_FRAME)
