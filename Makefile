@@ -7,6 +7,7 @@ demo: .venv/.runtime
 	$(BIN)/python examples/demo.py
 
 test: .venv/.dev
+	$(BIN)/python -m compileall -q src
 	$(BIN)/pytest -n 4 --dist worksteal $(PYTEST_FLAGS)
 
 lint: .venv/.dev
@@ -19,6 +20,7 @@ soak: .venv/.dev
 	$(BIN)/pytest -m soak --timeout 7200 -s $(PYTEST_FLAGS)
 
 bench: .venv/.bench
+	$(BIN)/python -m compileall -q src
 	$(BIN)/python -m benchmarks $(ROWS)
 
 $(BIN)/python:

@@ -128,11 +128,11 @@ def test_successes_just_before_the_host_went_down_are_named(shell, monkeypatch, 
     shell.crash_six(*options)
     with batches.existing(open_store(str(shell.folder / ".fourstate")), "list") as journal:
         snapshot = Snapshot(journal)
-        assert reboot.unsynced(snapshot) == []
+        assert reboot.unsynced(snapshot.journal, snapshot.survey) == []
         monkeypatch.setattr(host, "boot_id", lambda: "another-boot/1")
-        assert reboot.unsynced(snapshot) == named
+        assert reboot.unsynced(snapshot.journal, snapshot.survey) == named
         monkeypatch.setattr(reboot, "_WRITE_BACK", -1.0)
-        assert reboot.unsynced(snapshot) == []
+        assert reboot.unsynced(snapshot.journal, snapshot.survey) == []
 
 
 def test_watch_prints_plain_lines_when_piped_and_ends_with_the_runner(shell):

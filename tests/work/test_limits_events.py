@@ -81,9 +81,7 @@ def test_the_final_event_decides_in_every_layout(expected, events):
 def test_a_stated_epoch_beats_the_banners_words():
     hit = read(lines(INIT, window("rejected"), result()))
     assert (hit.message, hit.resets_at) == (CAP, NOW + 50)
-    assert (
-        read(lines({"error": {"type": "usage_limit_reached", "resets_in_seconds": 70}})).resets_at == NOW + 70
-    )
+    assert read(lines({"error": {"type": "usage_limit_reached", "resets_in_seconds": 70}})).resets_at == NOW + 70
 
 
 def test_a_finished_stream_outweighs_what_was_logged_on_the_way():

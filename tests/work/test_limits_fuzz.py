@@ -84,9 +84,7 @@ def test_any_output_at_length():
     fuzz(8000)
 
 
-@pytest.mark.parametrize(
-    "unit", [" ", "[", '{"error":', "\n}", "{\n}\n", "1", "a.", "a: ", "[a] ", "resets ", "\x1b]"]
-)
+@pytest.mark.parametrize("unit", [" ", "[", '{"error":', "\n}", "{\n}\n", "1", "a.", "a: ", "[a] ", "resets ", "\x1b]"])
 def test_long_repetitive_output_is_no_limit(unit):
     # Runaway backtracking or recursion would show as the suite's timeout or an error.
     output = b"error: limit " + unit.encode() * (TAIL_BYTES // len(unit) - 20) + b"}"

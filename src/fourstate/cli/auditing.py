@@ -6,7 +6,7 @@ import click
 
 from fourstate.cli.common import Place, say, source_path, with_place
 from fourstate.cli.flags import GroupedHelp, list_flags, take_list_flags
-from fourstate.cli.looking import _print, _print_json
+from fourstate.cli.stdout import print_json, print_lines
 from fourstate.core.identity import Listing, identify
 from fourstate.core.rows import column_key
 from fourstate.core.states import FAILED, INTERRUPTED, SUCCEEDED
@@ -55,9 +55,9 @@ def audit_command(
     listing = _read_queue(queue, typed)
     found = foreign.audit(listing.ids, logs, vocabulary)
     if as_json:
-        _print_json([view.facts(found)])
+        print_json([view.facts(found)])
     else:
-        _print(view.lines(found))
+        print_lines(view.lines(found))
     if adopt:
         _adopt(place, queue, listing, found, typed["missing"], typed["new"])
     return found.exit_code if check else 0

@@ -1,25 +1,23 @@
 """The commands that only look: status, list, show and output."""
 
-import codecs
 import os
 import re
 import sys
 import time
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from typing import Any
 
 import click
-import msgspec
 
 from fourstate.cli.common import Place, complete_id, pass_on_notices, say, with_place
+from fourstate.cli.stdout import print_json, print_lines
 from fourstate.core.decisions import find
 from fourstate.core.states import NO_TRACE, STATES
-from fourstate.core.summary import counts, exit_code
+from fourstate.core.summary import exit_code
 from fourstate.engine import history, payloads
 from fourstate.engine.snapshot import Snapshot
 from fourstate.errors import StoreError, UsageError
-from fourstate.views import attention, colours, reboot, status
+from fourstate.views import attention, reboot, status
 from fourstate.views.words import plain, tasks
 
 _PIPED_WIDTH = 100
@@ -34,34 +32,6 @@ def looking_at(place: Place) -> Iterator[Snapshot]:
             say(str(snapshot.damage))
         pass_on_notices(journal)
         yield snapshot
-
-
-def _print(lines: Iterable[str]) -> None:
-    if colours.wanted(sys.stdout):
-        lines = map(colours.paint_label, lines)
-    sys.stdout.writelines(f"{line}\n" for line in lines)
-
-
-def _print_json(objects: Iterable[Any]) -> None:
-    encode = msgspec.json.Encoder().encode
-    write_encoded(encode(one) + b"\n" for one in objects)
-
-
-def write_encoded(chunks: Iterable[bytes]) -> None:
-    """Print JSON, CSV or HTML. JSON leaves some controls as they are, so for a terminal they get its escapes."""
-    if sys.stdout.isatty():
-        chunks = (re.sub("[^ -~\r\n]", _in_json, text).encode() for text in codecs.iterdecode(chunks, "utf-8"))
-    sys.stdout.buffer.writelines(chunks)
-
-
-def say_which_log(snapshot: Snapshot) -> None:
-    if counts(snapshot.ledger)[NO_TRACE]:
-        sys.stdout.flush()
-        say(f'"no trace" means in {snapshot.journal.log.where}; it says nothing of other processes.')
-
-
-def _in_json(found: re.Match[str]) -> str:
-    return found[0] if plain(found[0]) == found[0] else f"\\u{ord(found[0]):04x}"
 
 
 @click.command("status")
@@ -83,14 +53,14 @@ def status_command(place: Place, as_json: bool, check: bool, watch: bool) -> int
             _watch(snapshot, quietly=as_json)
         ledger, log = snapshot.ledger, snapshot.journal.log
         code = StoreError.exit_code if snapshot.damage else (check or as_json) and exit_code(ledger)
-        unsynced = reboot.unsynced(snapshot)
+        unsynced = reboot.unsynced(snapshot.journal, snapshot.survey)
         if as_json:
             more = {"exit_code": code, "damage": snapshot.damage and str(snapshot.damage), "unsynced": unsynced}
-            _print_json([{"batch": log.name} | status.summary(ledger, log.where, snapshot.survey) | more])
+            print_json([{"batch": log.name} | status.summary(ledger, log.where, snapshot.survey) | more])
         else:
             width = (os.get_terminal_size().columns or 80) if sys.stdout.isatty() else _PIPED_WIDTH
             hints, notes = place.hints(log.name), reboot.warning(unsynced)
-            _print(
+            print_lines(
                 status.status_lines(
                     ledger, hints, log.where, width, survey=snapshot.survey, notes=notes, damaged=bool(snapshot.damage)
                 )
@@ -154,9 +124,9 @@ def list_command(place: Place, states: set[str], as_json: bool) -> int:
         chosen = ((id, task) for id, task in ledger.shown() if not states or task.state in states)
         if as_json:
             ids = [id for id, _ in chosen] if states else None
-            _print_json(listing.row(ledger, story) for story in stories(snapshot, ids, events=False))
+            print_json(listing.row(ledger, story) for story in stories(snapshot, ids, events=False))
         else:
-            _print(listing.line(ledger, id, task) for id, task in chosen)
+            print_lines(listing.line(ledger, id, task) for id, task in chosen)
             if not states or NO_TRACE in states:
                 say_which_log(snapshot)
     return 0
@@ -179,9 +149,9 @@ def show_command(place: Place, id: str, as_json: bool) -> int:
         find(snapshot.ledger, id)
         story = evidence.story_of(snapshot, id)
         if as_json:
-            _print_json([evidence.facts(snapshot, story)])
+            print_json([evidence.facts(snapshot, story)])
         else:
-            _print(evidence.show_lines(snapshot, story, place.hints(snapshot.journal.log.name)))
+            print_lines(evidence.show_lines(snapshot, story, place.hints(snapshot.journal.log.name)))
     return 0
 
 

@@ -20,7 +20,7 @@ from fourstate.engine.recovery import Survey
 from fourstate.engine.runner import Runner
 from fourstate.engine.snapshot import Snapshot
 from fourstate.errors import UsageError
-from fourstate.views import notices
+from fourstate.views import notices, reboot
 from fourstate.views.progress import Progress
 from fourstate.views.status import status_lines
 from fourstate.views.words import Hints, plain, tasks
@@ -89,12 +89,12 @@ class Run:
             audience.say(f"The output of earlier runs is not printed again. It is in: {self.hints.command('output')}")
         if ledger.pause and ledger.pause.until > clock():
             audience.say(f"The batch is paused. {notices.pause(ledger.pause)} {notices.waiting(ledger.pause, options)}")
+        for warning in reboot.warning(reboot.unsynced(runner.journal, runner.others)):
+            audience.say(warning)
         audience.begin()
 
     def _close(self, runner: Runner) -> None:
-        ledger, stop = runner.ledger, runner.scheduler.stopped
-        if stop and runner.others.alive and (notice := notices.stopped(stop, self.hints)):
-            say(notice)  # else the status says it
+        ledger = runner.ledger
         if not runner.scheduler.started:
             say(
                 "Nothing to retry: no task has failed."
@@ -102,7 +102,7 @@ class Run:
                 else notices.nothing_started(ledger)
             )
         where, width = runner.journal.log.where, shutil.get_terminal_size().columns
-        lines = status_lines(ledger, self.hints, where, width, survey=runner.others)
+        lines = status_lines(ledger, self.hints, where, width, survey=runner.others, left=runner.left)
         with suppress(OSError):
             click.echo("\n".join(lines), err=True)
 

@@ -71,6 +71,7 @@ class Runner:
         self.say, self.on_commit = say, on_commit
         self.others = Survey()
         self.failure: FourstateError | None = None
+        self.left: Left | None = None
         self.signalled = False  # a person wants it to end, so it sits out no outage
         self._options = options = request.options
         self._asks_unclaimed, self._seen_elsewhere = asks_unclaimed, seen_elsewhere
@@ -318,7 +319,7 @@ class Runner:
         """Record what is ready and leave. Attempts still in hand are left for recovery to find."""
         if self._presence is None:
             return
-        left, scheduler = False, self.scheduler
+        scheduler = self.scheduler
         try:
             why = scheduler.stopped or Stop("")
             self.stop("", at_once=True)
@@ -328,11 +329,10 @@ class Runner:
                 with suppress(StoreError, Busy):  # all results are in, so this matters to nobody's state
                     self._recover()
                     if all(start.runner != self.id for start in self.ledger.running.values()):
-                        self.journal.commit(lambda: [Left(self.id, clock(), *why)])
-                        left = True
+                        (self.left,) = self.journal.commit(lambda: [Left(self.id, clock(), *why)])
             self._pass_on_notices()
         finally:
-            self._release(left=left)
+            self._release(left=self.left is not None)
         if self.failure:
             raise self._with_unsent(self.failure)
 

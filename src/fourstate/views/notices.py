@@ -8,9 +8,8 @@ from fourstate.core.ledger import Ledger
 from fourstate.core.limits import is_short
 from fourstate.core.outcomes import MOST_CUTOFFS
 from fourstate.core.records import Decision, Hold, Note, Pause, Record, Result
-from fourstate.core.scheduler import ASKED, HALT, MAX_TASKS, UNTIL, Stop
 from fourstate.core.states import CLEARED, FAILED, LIMIT, NOT_IN_DOUBT, PERSON, RUN, RUNNING, WAIT
-from fourstate.views.words import Hints, one_line, span, tasks, when
+from fourstate.views.words import Hints, one_line, span, when
 
 LIMITS = {"cap": "a usage cap", "rate": "a rate limit", "auth": "a lost login"}
 
@@ -72,23 +71,6 @@ def waiting(paused: Pause, options: Mapping[str, Any]) -> str:
     if options.get("wait") or is_short(paused.kind, paused.until - time.time(), paused.streak):
         return "Waiting until then."
     return "Nothing more starts: --wait sleeps until then, and --now starts regardless."
-
-
-def stopped(stop: Stop, hints: Hints) -> str | None:
-    """Why a run ended with tasks left, where no earlier notice has said so."""
-    if stop.reason == HALT:
-        retry = hints.command("retry", ids=stop.tasks if sum(map(len, stop.tasks)) < 2000 else ())
-        return (
-            f'Halted: {tasks(len(stop.tasks))} in a row ended badly with "{one_line(stop.detail, 200)}". '
-            f"The rest were left alone (--keep-going never halts). Once that is mended: {retry}"
-        )
-    return {
-        MAX_TASKS: "Stopped at --max-tasks.",
-        UNTIL: "Stopped: the time given to --until has come.",
-        ASKED: "Stopped, as `fourstate stop` asked.",
-        LIMIT: None,
-        "": None,
-    }.get(stop.reason, f"Stopped ({stop.reason}){f': {one_line(stop.detail, 300)}' if stop.detail else ''}.")
 
 
 def nothing_started(ledger: Ledger) -> str:

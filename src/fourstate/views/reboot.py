@@ -5,25 +5,25 @@ from collections import deque
 from fourstate.core.records import Left, Result
 from fourstate.core.states import SUCCEEDED
 from fourstate.engine import history, host
-from fourstate.engine.recovery import REBOOTED
-from fourstate.engine.snapshot import Snapshot
+from fourstate.engine.journal import Journal
+from fourstate.engine.recovery import REBOOTED, Survey
 from fourstate.views.words import some, tasks
 
 _WRITE_BACK = 60.0
 
 
-def unsynced(snapshot: Snapshot) -> list[str]:
+def unsynced(journal: Journal, survey: Survey) -> list[str]:
     """The tasks that succeeded in the last minute before their host went down."""
-    ledger = snapshot.ledger
-    cut = {runner.runner for runner in snapshot.survey.dead if host.rebooted_since(runner.boot)}
+    ledger = journal.ledger
+    cut = {runner.runner for runner in survey.dead if host.rebooted_since(runner.boot)}
     if ledger.last_left and ledger.last_left.reason == REBOOTED:
-        lefts = snapshot.journal.scan(b'"reason":"%s"' % REBOOTED.encode())
+        lefts = journal.scan(b'"reason":"%s"' % REBOOTED.encode())
         cut.update(left.runner for left in lefts if isinstance(left, Left) and left.at > ledger.last_left.at - 1)
     if not cut or (ledger.plan and "flush" in ledger.plan.options):
         return []
     in_hand: set[str] = set()
     recent: deque[tuple[float, str]] = deque()
-    for id, event in history.events(snapshot.journal):
+    for id, event in history.events(journal):
         if getattr(event, "runner", None) in cut:
             in_hand.add(id)
         elif isinstance(event, Result) and id in in_hand:

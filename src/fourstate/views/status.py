@@ -7,6 +7,7 @@ from typing import Any
 
 from fourstate.core import scheduler
 from fourstate.core.ledger import Ledger
+from fourstate.core.records import Left
 from fourstate.core.states import INTERRUPTED, LIMIT, LOST_CONTACT, NO_TRACE, RUNNING, SIGNAL, SUCCEEDED, WAIT, State
 from fourstate.core.summary import exit_code
 from fourstate.engine.recovery import DIED, REBOOTED, Survey
@@ -33,11 +34,16 @@ def status_lines(
     width: int = 80,
     *,
     survey: Survey | None = None,
+    left: Left | None = None,
     notes: Sequence[str] = (),
     damaged: bool = False,
 ) -> list[str]:
-    """The status as plain text. `notes` are further sentences, to go above the next commands."""
+    """The status as plain text. `notes` are further sentences, to go above the next commands.
+
+    `left` is how the caller's own run ended, which is told even while other runners go on.
+    """
     situation = Situation(ledger, survey)
+    situation.left = left or situation.left
     found, totals = situation.groups, situation.counts
     digits = max(len(f"{count:,}") for count in totals.values())
     margin = len("interrupted  ") + digits + 2

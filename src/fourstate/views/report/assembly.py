@@ -39,7 +39,7 @@ def page(snapshot: Snapshot, hints: Hints) -> Iterator[str]:
     environment = jinja2.Environment(autoescape=True, trim_blocks=True, lstrip_blocks=True)
     environment.undefined = jinja2.StrictUndefined
     environment.filters.update(data=_data, when=when, number="{:,}".format)
-    remarks = [*status.remarks(situation), *reboot.warning(reboot.unsynced(snapshot))]
+    remarks = [*status.remarks(situation), *reboot.warning(reboot.unsynced(snapshot.journal, snapshot.survey))]
     return environment.from_string(_asset("page.html")).generate(
         name=one_line(log.name),
         made=time.strftime("%Y-%m-%d %H:%M %Z"),

@@ -27,9 +27,7 @@ class Recogniser:
                     "or use --limit-on for a program that exits 0 on a limit."
                 )
 
-    def read(
-        self, exit_code: int, stdout: bytes, stderr: bytes, now: float, *, whole: bool = True
-    ) -> LimitHit | None:
+    def read(self, exit_code: int, stdout: bytes, stderr: bytes, now: float, *, whole: bool = True) -> LimitHit | None:
         """The limit that the command met, from the tails of its output. `whole`: stdout was not cut."""
         if not (stdout or stderr or exit_code):
             return None

@@ -21,9 +21,7 @@ _CAUSE = "The above exception was the direct cause of the following exception:"
 
 def last_lines(text: str) -> list[str]:
     lines = [line[:REPORT_CHARS].rstrip() for line in text.splitlines() if line and not line.isspace()]
-    return [
-        line[mark.end() :] if (mark := _DECORATION.match(line)) else line for line in lines[-_LAST_LINES:]
-    ]
+    return [line[mark.end() :] if (mark := _DECORATION.match(line)) else line for line in lines[-_LAST_LINES:]]
 
 
 def is_answer(lines: list[str]) -> bool:
@@ -70,9 +68,7 @@ def after_success(lines: list[str], now: float, *, is_log: bool = False) -> Limi
 
 def after_failure(lines: list[str], now: float) -> LimitHit | None:
     """After a failure, the last error or banner decides."""
-    start = _after_last(
-        lines, lambda line: part("listing").match(line.lstrip()) or part("retrying").search(line)
-    )
+    start = _after_last(lines, lambda line: part("listing").match(line.lstrip()) or part("retrying").search(line))
     error = _last_error(lines, start)
     if error is not None and _strays(lines[error:]) <= _STRAY_LINES and not _is_quoted(lines, error):
         if hit := _read(lines[error:], now):
@@ -91,10 +87,7 @@ def _announces_limit(said: str) -> bool:
     """Whether a wording opens the text, or follows labels such as "agent: " or "HTTP 429 "."""
     label = part("label").match(said)
     starts = [0, *(gap.end() for gap in re.finditer(" ", label[0] if label else ""))]
-    return any(
-        wordings.opens_with_banner(said[start:]) or wordings.opens_with_phrase(said[start:])
-        for start in starts
-    )
+    return any(wordings.opens_with_banner(said[start:]) or wordings.opens_with_phrase(said[start:]) for start in starts)
 
 
 def _is_from_a_tool(report: list[str]) -> bool:

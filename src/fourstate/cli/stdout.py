@@ -1,0 +1,39 @@
+"""Printing a command's answer: lines for people, or JSON."""
+
+import re
+import sys
+from collections.abc import Iterable
+from typing import Any
+
+import msgspec
+
+from fourstate.views import colours
+from fourstate.views.words import plain
+
+
+def print_lines(lines: Iterable[str]) -> None:
+    if colours.wanted(sys.stdout):
+        lines = map(colours.paint_label, lines)
+    sys.stdout.writelines(f"{line}\n" for line in lines)
+
+
+def print_json(objects: Iterable[Any]) -> None:
+    encode = msgspec.json.Encoder().encode
+    write_encoded(encode(one) + b"\n" for one in objects)
+
+
+def write_encoded(chunks: Iterable[bytes]) -> None:
+    """Print JSON, CSV or HTML. JSON leaves some controls as they are, so for a terminal they get its escapes."""
+    if sys.stdout.isatty():
+        chunks = (re.sub("[^ -~\r\n]", _in_json, text).encode() for text in codecs.iterdecode(chunks, "utf-8"))
+    sys.stdout.buffer.writelines(chunks)
+
+
+def say_which_log(snapshot: Snapshot) -> None:
+    if counts(snapshot.ledger)[NO_TRACE]:
+        sys.stdout.flush()
+        say(f'"no trace" means in {snapshot.journal.log.where}; it says nothing of other processes.')
+
+
+def _in_json(found: re.Match[str]) -> str:
+    return found[0] if plain(found[0]) == found[0] else f"\\u{ord(found[0]):04x}"
