@@ -138,6 +138,11 @@ class Postgres(Server):
     def url(self, database="postgres", user="owner"):
         return f"postgresql://{user}:{PASSWORD}@{LOOPBACK}:{self.port}/{database}"
 
+    def empty_store(self):
+        """The same store each time, emptied. A database is hundreds of files, all synced again after a kill."""
+        self.sql(self.url(), "drop schema if exists fourstate cascade")
+        return self.url()
+
     def new_store(self, options=""):
         """The URL of an empty database."""
         name = next(self._names)
@@ -179,8 +184,8 @@ class PgBouncer(Server):
         with socket.socket() as probe:
             return probe.connect_ex((LOOPBACK, self.port)) == 0
 
-    def new_store(self):
-        return moved(self._postgres.new_store(), self._postgres.port, self.port)
+    def empty_store(self):
+        return moved(self._postgres.empty_store(), self._postgres.port, self.port)
 
 
 class Redis(Server):
@@ -207,6 +212,8 @@ class Redis(Server):
 
     def new_store(self):
         return self.url(next(self._numbers))
+
+    empty_store = new_store
 
     @staticmethod
     def client(url):

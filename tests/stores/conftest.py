@@ -31,7 +31,7 @@ def server(request):
 
 @pytest.fixture
 def url(server):
-    return server.new_store()
+    return server.empty_store()
 
 
 @pytest.fixture
@@ -42,7 +42,7 @@ def proxy(server):
 
 @pytest.fixture(params=["file", "postgres", "pgbouncer", "redis"])
 def address(request, tmp_path):
-    return str(tmp_path / "store") if request.param == "file" else request.getfixturevalue(request.param).new_store()
+    return str(tmp_path / "store") if request.param == "file" else request.getfixturevalue(request.param).empty_store()
 
 
 @pytest.fixture

@@ -59,7 +59,7 @@ def test_any_password_is_taken_out_whole_whether_escaped_or_not(password, scheme
 
 def test_a_server_that_quotes_the_password_is_not_repeated():
     url = addresses.parse("redis://:hunter2@cache")
-    assert url.scrub("unknown command 'AUTH',\n with args: 'hunter2'") == "unknown command 'AUTH', with args: '***'"
+    assert url.scrub("unknown command 'AUTH', with args: 'hunter2'\n") == "unknown command 'AUTH', with args: '***'"
 
 
 @pytest.mark.parametrize("scheme, driver, extra", [("postgresql", "psycopg", "postgres"), ("rediss", "redis", "redis")])

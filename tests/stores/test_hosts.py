@@ -162,3 +162,15 @@ def test_a_log_that_vanishes_under_a_runner_is_an_error(on, opened, url):
     near.remove("hold-task-4")
     assert runner.wait() == 74 and "vanished" in runner.stderr
     assert (near.lines()[-1], opened(url).batches()) == ("task-4", {})
+
+
+def test_a_runner_minds_its_tasks_while_the_network_is_silent(on, proxy):
+    far = on("far")
+    far.env["FOURSTATE_STORE_TIMEOUT"] = "2"
+    runner = far.start_six()
+    proxy.silent = True
+    far.remove("hold-task-4")
+    until(lambda: kept(far, '"id":"task-4","state":"succeeded"'))
+    assert far.lines()[-1] == "task-4" and "has not answered" in runner.stderr
+    proxy.silent = False
+    assert (runner.wait(), len(far.lines()), on("near").counts()) == (1, 6, {"succeeded": 5, "failed": 1})

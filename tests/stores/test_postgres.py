@@ -16,7 +16,7 @@ def role(postgres, url, name, *grants):
 
 @pytest.mark.parametrize("encoding", ["UTF8", "LATIN1", "SQL_ASCII"])
 def test_records_can_be_queried_in_any_encoding(postgres, opened, encoding):
-    url = postgres.new_store(f"encoding '{encoding}'")
+    url = postgres.empty_store() if encoding == "UTF8" else postgres.new_store(f"encoding '{encoding}'")
     log, head = made(opened(url), "café")
     outs = {"plain": "é \\u0000 \\", "nul": 'a\0b "\\ é', "wide": '日 "\\'}
     for state in ("running", "succeeded"):
@@ -33,18 +33,18 @@ def test_records_can_be_queried_in_any_encoding(postgres, opened, encoding):
 
 
 def test_every_write_is_synchronous_whatever_the_default(postgres, opened):
-    url = postgres.new_store()
+    url = postgres.empty_store()
     store = opened(url)
     made(store, "first")
     postgres.sql(
         url,
-        """create table seen (setting text);
-        create function note() returns trigger language plpgsql as
-            $$ begin insert into seen values (current_setting('synchronous_commit')); return null; end $$;
+        """create table fourstate.seen (setting text);
+        create function fourstate.note() returns trigger language plpgsql as
+            $$ begin insert into fourstate.seen values (current_setting('synchronous_commit')); return null; end $$;
         create constraint trigger noted after insert or update or delete on fourstate.batches
-            initially deferred for each row execute function note();
+            initially deferred for each row execute function fourstate.note();
         create constraint trigger noted after insert on fourstate.files
-            initially deferred for each row execute function note()""",
+            initially deferred for each row execute function fourstate.note()""",
     )
     log, head = made(store)
     log.append(head, line("x"))
@@ -52,11 +52,11 @@ def test_every_write_is_synchronous_whatever_the_default(postgres, opened):
     store.rename("batch", "other")
     store.delete("other")
     assert postgres.sql(url, "show synchronous_commit") == [("off",)]
-    assert postgres.sql(url, "select setting from seen") == [("on",)] * 5
+    assert postgres.sql(url, "select setting from fourstate.seen") == [("on",)] * 5
 
 
 def test_writers_agree_where_the_default_isolation_is_serializable(postgres, opened):
-    url = postgres.new_store() + "?options=-cdefault_transaction_isolation%3Dserializable"
+    url = postgres.empty_store() + "?options=-cdefault_transaction_isolation%3Dserializable"
 
     def write(writer):
         log, head = made(opened(url))
@@ -69,7 +69,7 @@ def test_writers_agree_where_the_default_isolation_is_serializable(postgres, ope
 
 
 def test_a_read_only_role_sees_the_status_and_runs_nothing(postgres, shell):
-    url = postgres.new_store()
+    url = postgres.empty_store()
     shell.write_list(["a", "b"])
     shell("run", "list.txt", "--store", url, "--max-tasks", 1, "--", "sh", "task.sh", code=75)
     reader = role(
@@ -83,7 +83,7 @@ def test_a_read_only_role_sees_the_status_and_runs_nothing(postgres, shell):
 
 
 def test_a_role_needs_only_a_schema_of_its_own(postgres, opened):
-    url = postgres.new_store()
+    url = postgres.empty_store()
     humble = role(postgres, url, "humble")
     with pytest.raises(StoreError, match="Grant this role"):
         made(opened(humble))
@@ -92,7 +92,7 @@ def test_a_role_needs_only_a_schema_of_its_own(postgres, opened):
 
 
 def test_a_newer_schema_and_an_edited_commit_are_refused(postgres, opened):
-    url = postgres.new_store()
+    url = postgres.empty_store()
     log, head = made(opened(url))
     log.append(head, line("true"))
     postgres.sql(url, "update fourstate.commits set data = replace(encode(data, 'escape'), 'true', 'evil')::bytea")

@@ -101,7 +101,7 @@ def test_no_task_acts_twice_or_unseen_and_no_result_is_lost(request, shell, open
         url = direct = str(shell.folder / "store")
         if kind != "file":
             server = request.getfixturevalue(kind)
-            direct, proxy = server.new_store(), stack.enter_context(Proxy(server))
+            direct, proxy = server.empty_store(), stack.enter_context(Proxy(server))
             url, proxy.rule = proxy.url(direct), cut_some_commits(size)
         shell.write_list(range(size))
         shell.write("gate")

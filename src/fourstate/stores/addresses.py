@@ -23,11 +23,11 @@ class Url(NamedTuple):
     well_formed: bool
 
     def scrub(self, text: object) -> str:
-        """A driver's or a server's words, on one line. They may quote what they were sent."""
+        """The first line of a driver's or a server's words, which may quote what they were sent."""
         words = str(text)
         for secret in filter(None, self.secrets.values()):
             words = re.sub(rf"(?<!\w){re.escape(secret)}(?!\w)", "***", words)
-        return " ".join(words.split())
+        return " ".join(words.strip().partition("\n")[0].split())
 
 
 def parse(address: str) -> Url:

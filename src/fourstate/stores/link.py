@@ -29,7 +29,7 @@ def duration_from(variable: str, default: float) -> float:
         if (length := seconds(os.environ.get(variable) or default)) <= 0:
             raise ValueError("it must be more than zero")
     except ValueError as why:
-        raise UsageError(f"{variable} is not usable: {why}.") from None
+        raise UsageError(f"{variable} is not usable: {why}. Check the address and the server.") from None
     return length
 
 
@@ -39,7 +39,7 @@ class Link(Generic[Connection]):
     def __init__(self, where: str, connect: Callable[[float], Connection]) -> None:
         self._where, self._connect = where, connect
         self._timeout = duration_from("FOURSTATE_STORE_TIMEOUT", DEFAULT_TIMEOUT)
-        self._silent_until = 0.0
+        self._silent_until = self._answered = 0.0
         self._begin()
 
     def _begin(self) -> None:
@@ -52,6 +52,7 @@ class Link(Generic[Connection]):
         """`ask` must be safe to repeat: a connection that breaks is replaced, once."""
         if self._pid != os.getpid():
             self._begin()
+        began = time.monotonic()
         try:
             try:
                 return self._ask(ask)
@@ -59,12 +60,13 @@ class Link(Generic[Connection]):
                 self.close()
                 return self._ask(ask)
         except TimeoutError:
-            self.close()
-            self._silent_until = time.monotonic() + _SILENCE_REMEMBERED
+            if self._answered < began:  # else it was only this connection
+                self.close()
+                self._silent_until = time.monotonic() + _SILENCE_REMEMBERED
             why = f"it has not answered for {self._timeout:g} s"
         except ConnectionError as error:
             why = str(error).rstrip(".?")
-        raise Unreachable(f"Cannot reach the store {self._where}: {why}.")
+        raise Unreachable(f"Cannot reach the store {self._where}: {why}. Check the address and the server.")
 
     def _ask(self, ask: Callable[[Connection], Answer]) -> Answer:
         connection = _take(self._idle) or self._fresh()
@@ -74,6 +76,9 @@ class Link(Generic[Connection]):
             connection.close()
             raise
         self._idle.append(connection)
+        self._answered, self._silent_until = time.monotonic(), 0.0
+        while stale := _take(self._pending):
+            stale.add_done_callback(lambda attempt: attempt.exception() or attempt.result().close())
         return answer
 
     def _fresh(self) -> Connection:

@@ -46,6 +46,8 @@ class _Postgres:
             raise UsageError(f"PostgreSQL cannot use the address {url.public}: {url.scrub(error)}") from None
         try:
             self._connection = psycopg.connect(conninfo, autocommit=True, client_encoding="UTF8")
+        except psycopg.errors.ConnectionTimeout:
+            raise TimeoutError from None
         except psycopg.Error as error:
             raise ConnectionError(url.scrub(error)) from None
         self._wire = self._connection.pgconn
