@@ -10,6 +10,10 @@ from servers import PASSWORD
 from fourstate.engine import payloads
 
 TASK = ("--", "sh", "task.sh", "{}")
+# For what the engine decides, one kind of server is enough in a quick run.
+on_either = pytest.mark.parametrize(
+    "server", ["postgres", pytest.param("redis", marks=pytest.mark.soak)], indirect=True
+)
 
 
 @pytest.fixture
@@ -44,6 +48,7 @@ def kept(shell, result):
     return any(result.encode() in path.read_bytes() for path in shell.folder.glob("state-far/**/live/????????"))
 
 
+@on_either
 def test_late_results_are_accepted_or_shown_as_conflicts(on, proxy):
     runner = cut_off(on, proxy, ["left", "denied", "cleared"])
     near = on("near")
@@ -69,6 +74,7 @@ def test_late_results_are_accepted_or_shown_as_conflicts(on, proxy):
     assert sorted(near.lines()) == ["cleared", "denied", "later", "left"]
 
 
+@on_either
 def test_a_runner_never_starts_a_task_beside_its_own_live_attempt(on, proxy):
     runner, near = cut_off(on, proxy, ["slow", "quick"]), on("near")
     until(lambda: "running" not in near.counts())
@@ -81,6 +87,7 @@ def test_a_runner_never_starts_a_task_beside_its_own_live_attempt(on, proxy):
 
 
 @pytest.mark.parametrize("ending", ["killed", "terminated"])
+@on_either
 def test_results_kept_through_an_outage_outlive_their_runner(on, proxy, ending):
     runner, far = cut_off(on, proxy, ["a"]), on("far")
     far.remove("hold-a")
@@ -97,6 +104,7 @@ def test_results_kept_through_an_outage_outlive_their_runner(on, proxy, ending):
 
 
 @pytest.mark.parametrize("how", ["before", "after"])
+@on_either
 def test_a_start_in_doubt_acts_once_even_if_its_runner_dies_later(on, proxy, how):
     far = on("far")
     far.write_list(["a", "b"])
@@ -115,6 +123,7 @@ def test_a_start_in_doubt_acts_once_even_if_its_runner_dies_later(on, proxy, how
     assert (far.lines(), far.states()) == (["a", "b"], {"a": "succeeded", "b": "interrupted"})
 
 
+@on_either
 def test_a_limit_met_on_one_host_pauses_the_others(on):
     near = on("near")
     near.write_list(["capped", "b", "c"])
@@ -164,6 +173,7 @@ def test_a_log_that_vanishes_under_a_runner_is_an_error(on, opened, url):
     assert (near.lines()[-1], opened(url).batches()) == ("task-4", {})
 
 
+@on_either
 def test_a_runner_minds_its_tasks_while_the_network_is_silent(on, proxy):
     far = on("far")
     far.env["FOURSTATE_STORE_TIMEOUT"] = "2"
