@@ -11,7 +11,8 @@ from pathlib import Path
 import click
 
 from fourstate.cli.common import Place, say, with_place
-from fourstate.cli.looking import looking_at, say_which_log, write_encoded
+from fourstate.cli.looking import looking_at, say_which_log
+from fourstate.cli.stdout import write_encoded
 from fourstate.core.summary import counts
 from fourstate.engine.snapshot import Snapshot
 from fourstate.errors import StoreError, UsageError

@@ -34,6 +34,16 @@ def looking_at(place: Place) -> Iterator[Snapshot]:
         yield snapshot
 
 
+def say_which_log(snapshot: Snapshot) -> None:
+    if counts(snapshot.ledger)[NO_TRACE]:
+        sys.stdout.flush()
+        say(f'"no trace" means in {snapshot.journal.log.where}; it says nothing of other processes.')
+
+
+def _in_json(found: re.Match[str]) -> str:
+    return found[0] if plain(found[0]) == found[0] else f"\\u{ord(found[0]):04x}"
+
+
 @click.command("status")
 @click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
 @click.option("--check", is_flag=True, help="Exit with the batch's code, as `run` would: 0 only if all succeeded.")

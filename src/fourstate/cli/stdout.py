@@ -1,5 +1,6 @@
 """Printing a command's answer: lines for people, or JSON."""
 
+import codecs
 import re
 import sys
 from collections.abc import Iterable
@@ -8,7 +9,6 @@ from typing import Any
 import msgspec
 
 from fourstate.views import colours
-from fourstate.views.words import plain
 
 
 def print_lines(lines: Iterable[str]) -> None:
@@ -27,13 +27,3 @@ def write_encoded(chunks: Iterable[bytes]) -> None:
     if sys.stdout.isatty():
         chunks = (re.sub("[^ -~\r\n]", _in_json, text).encode() for text in codecs.iterdecode(chunks, "utf-8"))
     sys.stdout.buffer.writelines(chunks)
-
-
-def say_which_log(snapshot: Snapshot) -> None:
-    if counts(snapshot.ledger)[NO_TRACE]:
-        sys.stdout.flush()
-        say(f'"no trace" means in {snapshot.journal.log.where}; it says nothing of other processes.')
-
-
-def _in_json(found: re.Match[str]) -> str:
-    return found[0] if plain(found[0]) == found[0] else f"\\u{ord(found[0]):04x}"

@@ -1,6 +1,6 @@
 """The records by which a person, an inspection or a rule settles a task or clears it to run."""
 
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 from typing import Literal
 
 from msgspec import Raw, Struct
@@ -47,10 +47,7 @@ def decide(ledger: Ledger, id: str, ruling: Ruling, now: float) -> list[Record]:
     """The records for one ruling. It settles only the task's open step."""
     task = find(ledger, id)
     if task.state == RUNNING:
-        raise Busy(
-            f"Task {id!r} is still running, so nothing can be decided about it. "
-            "Wait for it to end, or end it with `fourstate stop`, naming it."
-        )
+        raise _still_running(id)
     verdict, note = ruling.verdict, ruling.note
     if task.state == NO_TRACE and verdict in ("rerun", "held"):
         return [Hold(id, now, RUN, ruling.by, detail=note)] if verdict == "rerun" else []
@@ -111,8 +108,23 @@ def find(ledger: Ledger, id: str) -> Task:
         raise UsageError(f"This batch has no task {id!r}. `fourstate list` shows its ids.") from None
 
 
-def decide_each(ledger: Ledger, ids: Iterable[str], ruling: Ruling, now: float) -> list[Record]:
-    return [record for id in dict.fromkeys(ids) for record in decide(ledger, id, ruling, now)]
+def decide_each(
+    ledger: Ledger, ids: Iterable[str], ruling: Ruling, now: float, alive: Container[str] = ()
+) -> list[Record]:
+    """Those in `alive` have a process on this host, whatever another host has recorded."""
+    records: list[Record] = []
+    for id in dict.fromkeys(ids):
+        if id in alive:
+            raise _still_running(id)
+        records += decide(ledger, id, ruling, now)
+    return records
+
+
+def _still_running(id: str) -> Busy:
+    return Busy(
+        f"Task {id!r} is still running, so nothing can be decided about it. "
+        "Wait for it to end, or end it with `fourstate stop`, naming it."
+    )
 
 
 def in_state(ledger: Ledger, state: str) -> list[str]:

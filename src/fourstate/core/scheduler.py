@@ -83,7 +83,7 @@ class Scheduler:
         self.jobs = options.get("jobs", 1)
         self.busy: dict[int, Start | Check] = {}
         self.ended: list[tuple[Start, Result, LimitHit | None]] = []
-        self.orphans = 0  # live tasks of runners that are dead or leaving; each takes a slot
+        self.orphans: set[str] = set()  # live tasks of runners that are dead or leaving; each takes a slot
         self.stopped: Stop | None = None
         self.spared: set[str] = set()  # ended by a person just now, so not to be rerun by a rule
         self.wake = NEVER  # when the last proposal will be out of date
@@ -210,7 +210,8 @@ class Scheduler:
             self._backlog.put_first(self._open.taken)
             self._open = None
         self._backlog.refresh()
-        if self._set_aside and (free := [id for id in self._set_aside if id not in self._in_hand]):
+        if self._set_aside:
+            free = [id for id in self._set_aside if id not in self._in_hand and id not in self.orphans]
             for id in free:
                 del self._set_aside[id]
             self._backlog.put_first(free)
@@ -249,14 +250,14 @@ class Scheduler:
         if proposal.starts or proposal.checks:
             busy = {*self.busy, *(job.slot for job in proposal.starts), *(job.slot for job in proposal.checks)}
         free = [slot for slot in range(min(self.jobs, len(self.ledger.tasks)) - 1, -1, -1) if slot not in busy]
-        return free[self.orphans :] if self.orphans else free
+        return free[len(self.orphans) :] if self.orphans else free
 
     def _take_up_doubts(self, proposal: Proposal, now: float) -> None:
         doubtful, free = self._backlog.doubtful, self._free_slots(proposal)
         while doubtful:
             id = doubtful[0]
             task = self.ledger.tasks[id]
-            if id in self._in_hand:
+            if id in self._in_hand or id in self.orphans:  # another host may have given an orphan up for lost
                 self._set_aside[id] = None
             elif task.held and id not in self.spared and id not in proposal.taken:
                 if self._inspects and task.next == INSPECT and self._inspected.get(id) != (task.attempts, task.cause):

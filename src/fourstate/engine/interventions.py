@@ -25,8 +25,8 @@ def recovered(journal: Journal) -> Survey:
 
 def resolve(journal: Journal, choose: Callable[[Ledger], Sequence[str]], ruling: Ruling) -> list[Record]:
     """Record one ruling for each task that `choose` picks, or for none of them."""
-    recovered(journal)
-    return journal.commit(lambda: decide_each(journal.ledger, choose(journal.ledger), ruling, clock()))
+    orphans = {start.id for start in recovered(journal).orphans}
+    return journal.commit(lambda: decide_each(journal.ledger, choose(journal.ledger), ruling, clock(), orphans))
 
 
 def resolve_as_seen(journal: Journal, id: str, seen: Task, ruling: Ruling) -> list[Record]:
@@ -48,7 +48,8 @@ def stop_tasks(journal: Journal, ids: Sequence[str]) -> tuple[list[Start], list[
     ledger, recovery = journal.ledger, Recovery(journal)
     survey = recovered(journal)
     grace = seconds((ledger.plan.options if ledger.plan else {}).get("grace", processes.DEFAULT_GRACE))
-    starts = [ledger.running[id] for id in dict.fromkeys(ids) if find(ledger, id) and id in ledger.running]
+    live = {start.id: start for start in survey.orphans} | ledger.running  # another host may have given an orphan up
+    starts = [live[id] for id in dict.fromkeys(ids) if find(ledger, id) and id in live]
 
     def still_running() -> list[Start]:
         return [start for start in starts if ledger.running.get(start.id) is start]

@@ -54,7 +54,7 @@ class Recovery:
         others = [runner for runner in ledger.runners.values() if runner.runner != self._me]
         leases = self._log.server.present() if self._log.server and not all(map(self.is_here, others)) else set()
         lives = {runner.runner: self._life(runner, leases) for runner in others}
-        journal.catch_up()  # after the probes: a runner found dead has written all that it ever will
+        journal.catch_up()  # after the probes: a runner found dead has sent all that it ever will
         survey.runners = set(ledger.runners)
         for runner in list(ledger.runners.values()):
             life = lives.get(runner.runner, "alive")
@@ -72,9 +72,14 @@ class Recovery:
 
     def recover(self) -> tuple[Survey, list[Record]]:
         """Record what a survey finds."""
-        with self._journal.lock:
+        survey = Survey()
+
+        def decide() -> list[Record]:
+            nonlocal survey  # anew after a lost race: the winner may be a dead runner's last append, still on its way
             survey = self.survey(keep_output=True)
-            records = self._journal.commit(lambda: self.records(survey))
+            return self.records(survey)
+
+        records = self._journal.commit(decide)
         for runner in survey.dead:
             slots.remove_files(self._log, runner.runner)
         return survey, records

@@ -259,7 +259,7 @@ class Runner:
         ids = [start.id for start in self.others.orphans]
         if leaving:
             ids += [start.id for start in self.ledger.running.values() if start.runner in leaving]
-        self.scheduler.orphans = len(ids)
+        self.scheduler.orphans = set(ids)
         if unnamed := [id for id in ids if id not in self._named_orphans]:
             self._named_orphans.update(unnamed)
             self.say(
