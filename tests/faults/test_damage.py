@@ -101,11 +101,11 @@ def damage_stretches(tmp_path, trials, steps):
     data = log_of(tmp_path).read_bytes()
     last_commit = data.rindex(b'{"type":"runner"')
     for _ in range(trials):
-        damaged = data
+        damaged, zeros = data, random.random() < 0.4  # lines beside zeros are believed, so the two kinds do not mix
         for _ in range(random.choice((1, 1, 2, 3))):
             start = random.randrange(last_commit - (len(data) - len(damaged)))
             size = min(random.choice((1, 30, 300, 2000, 8192)), last_commit - (len(data) - len(damaged)) - start)
-            filling = random.choice((bytes(size), random.randbytes(size), b"" if size < 3000 else bytes(size)))
+            filling = bytes(size) if zeros else random.randbytes(size if size > 3000 else random.choice((0, size)))
             damaged = damaged[:start] + filling + damaged[start + size :]
         if damaged != data and not re.match(rb'\{"type":"batch","format":([2-9]|1\d)', damaged):
             assert mend_and_run(world, tmp_path, damaged, steps) is not None
@@ -144,6 +144,14 @@ def test_a_deleted_line_holds_no_more_than_it_must(needles, held, tmp_path):
     truth = states(world.look(tmp_path))
     found = mend_and_run(world, tmp_path, without_line(tmp_path, *needles))
     assert found == truth | dict.fromkeys(held, "interrupted")
+
+
+@pytest.mark.parametrize(("altered", "state"), [(b"of b", "succeeded"), (b"of B", "interrupted")])
+def test_a_result_beside_a_mangled_start_stands_only_if_the_checksum_proves_it(altered, state, tmp_path):
+    world = World(["a", "b", "c", "d"])
+    world.run(tmp_path)
+    damaged = log_of(tmp_path).read_bytes().replace(b'"start","id":"c"', b"???").replace(b"of b", altered)
+    assert mend_and_run(world, tmp_path, damaged) == dict.fromkeys("acd", "succeeded") | {"b": state}
 
 
 def test_rows_past_the_runners_place_are_told_apart_from_those_that_the_damage_hides(tmp_path):

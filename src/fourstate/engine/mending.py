@@ -45,12 +45,14 @@ from fourstate.core.states import (
 )
 from fourstate.core.transitions import UNTOUCHED, IllegalMove, Task
 from fourstate.engine import host
+from fourstate.engine.lost_start import Unproved
 from fourstate.engine.recovery import DIED, REBOOTED
 from fourstate.stores.fragments import UNKNOWN, Fragment
 from fourstate.version import __version__
 
 _NOBODY = "unknown"
 _EVIDENCE_BYTES = 2000
+_ZEROS = bytes(64)  # a block that the disk lost, which alters nothing beside it
 _DECISION_AND_START = 2  # commits, for a task that was not cleared to run: no writer puts both in one
 
 
@@ -65,7 +67,7 @@ class Mender:
         self._in_slot: dict[tuple[str, int], Start] = {}
         self._unchecked: dict[str, list[bytes]] = {}
         self._decided_unchecked: set[str] = set()
-        self._unexplained: list[tuple[bytes, Record]] = []
+        self._unproved: Unproved | None = None
         self._unwatched: set[frozenset[str]] = set()  # for each long gap, the runners that could have outlasted it
         self._rowless: Rows | None = None
         self.kept = 0
@@ -86,7 +88,7 @@ class Mender:
             self._add(Header(FORMAT, uid[1].decode() if uid else os.urandom(16).hex(), self._now, __version__))
             self._commits.append([])
         if fragment.lost:
-            self._take_stretch(lines, fragment.lost)
+            self._take_stretch(lines, fragment)
             return
         for line, record in lines:
             if record is None or not self._take_checked(line, record):
@@ -97,13 +99,13 @@ class Mender:
         if commits >= _DECISION_AND_START:
             self._unwatched.add(frozenset(self._ledger.runners.keys() - self._ledger.leaving))
 
-    def _take_stretch(self, lines: list[tuple[bytes, Record | None]], lost: int) -> None:
-        """Keep the starts and results beside the one place that is plainly broken, and rows, which have a digest."""
+    def _take_stretch(self, lines: list[tuple[bytes, Record | None]], fragment: Fragment) -> None:
+        """Keep the starts and results on either side of one run of zeros, and rows, which have a digest."""
         broken = [at for at, (_, record) in enumerate(lines) if record is None]
-        explained = bool(broken) and broken[-1] - broken[0] == len(broken) - 1 and lost < UNKNOWN
-        zeroed = explained and all(b"\0" in lines[at][0] for at in broken)
+        zeroed = len(broken) == 1 and _ZEROS in lines[broken[0]][0] and fragment.lost < UNKNOWN
         whole = [(line, record) for line, record in lines if record and type(record) is not Commit]
-        self._unexplained = whole if lost == 1 and not broken else []
+        if fragment.lost == 1 and not zeroed:
+            self._unproved = Unproved(fragment, whole, list(self._ledger.runners.values()))
         for line, record in whole:
             if isinstance(record, Rows | Listed):
                 self.list_needs_check = True
@@ -112,9 +114,9 @@ class Mender:
                 self._unchecked.setdefault(record.id, []).append(line)
                 if isinstance(record, Decision):
                     self._decided_unchecked.add(record.id)
-                if explained and isinstance(record, Start | Result) and record.id in self._ledger.tasks:
-                    (self._keep_bridged if zeroed else self._keep)(line, record)
-        self._lose(lost)
+                if zeroed and isinstance(record, Start | Result) and record.id in self._ledger.tasks:
+                    self._keep_bridged(line, record)
+        self._lose(fragment.lost)
 
     def _take_checked(self, line: bytes, record: Record) -> bool:
         if self._lost:
@@ -125,7 +127,7 @@ class Mender:
                 self._lose(UNKNOWN)  # no damage that we know of accounts for it
             if not self._keep_bridged(line, record):
                 return False
-            self._explain_by_lost_start(record)
+            self._prove_by_lost_start(record)
         elif self._lost and isinstance(record, Start) and record.attempt == record.step == 1:
             self._began_at[record.id] = self._lost
         if self._lost and isinstance(record, Start | Result | Decision | Hold):
@@ -152,13 +154,12 @@ class Mender:
                 for id in [id for id, task in ledger.tasks.items() if task is UNTOUCHED and id not in staying]:
                     self._add(self._hold(id, UNTOUCHED, ledger))
 
-    def _explain_by_lost_start(self, record: Record) -> None:
-        """A commit that failed its check for want of this result's start has nothing wrong with its results."""
-        if isinstance(record, Result) and record.id not in self._unchecked:
-            for line, other in self._unexplained:
-                if isinstance(other, Result):
-                    self._keep(line, other)
-            self._unexplained = []
+    def _prove_by_lost_start(self, record: Record) -> None:
+        """A commit that failed its check only for want of this result's start has nothing wrong with its results."""
+        if self._unproved and isinstance(record, Result) and record.id not in self._unchecked:
+            for line, result in self._unproved.results_proved_by(record):
+                self._keep(line, result)
+            self._unproved = None
 
     def _keep(self, line: bytes, record: Record) -> bool:
         if isinstance(record, Renamed) and not record.ids.keys() <= self._ledger.tasks.keys():
