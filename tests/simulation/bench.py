@@ -6,6 +6,7 @@ from simulation.world import World
 from fourstate.core.limits import LimitHit
 from fourstate.core.outcomes import Outcome
 from fourstate.core.records import decode
+from fourstate.errors import Unreachable
 
 SUCCESS = Outcome("succeeded")
 
@@ -25,6 +26,9 @@ class Bench(World):
         super().__init__(folder, 0, {"retries", "idempotent", "people", "join", *traits}, size)
         self.behave = lambda act: SUCCESS
         self.begun = []  # (id, true time)
+        self.cut_in = None  # how many calls to the log to let by, and what then happens before the next
+        self.lose_append = False
+        self.lost_append = None
 
     @property
     def wall(self):
@@ -36,6 +40,18 @@ class Bench(World):
     def begin(self, process, start):
         super().begin(process, start)
         self.begun.append((start.id, self.now))
+
+    def interfere(self, process, request=None):
+        if self.cut_in:
+            (calls, deed), self.cut_in = self.cut_in, None
+            if calls:
+                self.cut_in = (calls - 1, deed)
+            else:
+                deed()
+        if request and self.lose_append:
+            self.lose_append, self.lost_append = False, request
+            raise Unreachable("The store did not answer.")
+        super().interfere(process, request)
 
     def run_for(self, seconds, stride=1.0):
         """Each stride of time, runners and tasks go on for as long as they have something to do."""

@@ -80,6 +80,10 @@ class Judge:
     def told(self, records):
         if not self.world.current.dead:
             self.read()
+            runner = self.world.current.runner
+            orphans = {start.id for start in runner.others.orphans} if runner else ()
+            cleared = [one for one in records if getattr(one, "by", "") == "idempotent" and one.id in orphans]
+            require(not cleared, "a rule cleared a task that was known to be alive", cleared)
             self._told.update(encode([record]) for record in records)
             require(self._told <= self._lines, "a record was told of before it was in the log", records)
 
@@ -112,6 +116,7 @@ class Judge:
         elif kind == "result":
             require(record["attempt"] == before.attempts, "a result closed a later attempt", record)
             self._check_result(task, record)
+            self._failures[task] += record["state"] == "failed"
         elif kind == "note" and "late" in record:
             self._check_result(task, record["late"])
         elif kind == "decision":
@@ -133,8 +138,8 @@ class Judge:
         else:
             state = "succeeded" if cause == "between steps" else result["state"]
             require(act and act.outcome and act.outcome.state == state, "an outcome was invented", result, act)
+            require(not act.logged, "a result was recorded twice", act)
             act.logged = True
-            self._failures[task] += state == "failed"
 
     def _check_decision(self, task, decision, before):
         by, clears = decision["by"], decision.get("next") == "run"

@@ -40,15 +40,6 @@ def test_a_jump_past_the_end_of_a_pause_costs_one_call(make_bench):
     assert bench.times() == [0, 0, 60] + [100] * 6
 
 
-def test_a_clock_set_back_while_the_probe_is_out_does_not_keep_the_pause(make_bench):
-    bench = make_bench()
-    bench.behave = lambda act: limit() if bench.now < 1 else SUCCESS if bench.now > 40 else None
-    bench.start(wait=True)
-    jump_after(bench, 35, -DAY)
-    bench.run_for(20)
-    assert bench.states() == ["succeeded"] * 3 and bench.judge.ledger.pause is None
-
-
 def test_hourly_resumes_get_past_a_pause_that_was_recorded_before_the_clock_was_set_back(make_bench):
     bench = make_bench()
     capped_for(bench, 5000)

@@ -191,7 +191,7 @@ class World:
             (10, (0.01, 0.25, 0.25, 0.25, 3, 45, 45, 700), self.pass_time),
             (2 if awake or not self._has_work() else 15, len(runners) < _MOST_RUNNERS and hosts, self._launch_anyhow),
             (1, has("crashes") and runners, Process.die),
-            (1, has("crashes") and runners, self._kill_tree),
+            (1, has("crashes") and runners, self.kill_tree),
             (0.3, has("crashes") and hosts, self._cut_power),
             (1, has("crashes") and acts, lambda act: self.cut(act, Outcome("interrupted", cause="signal"))),
             (2, has("stalls") and runners, lambda one: setattr(one, "suspended", True)),
@@ -238,7 +238,7 @@ class World:
         options = {"jobs": pick((1, 2, 3))} | {name: value for name, value in chosen.items() if value is not None}
         self.launch(host, options, resume=pick((True, False)), inspects="inspect" in self.traits and pick((1, 1, 0)))
 
-    def _kill_tree(self, process):
+    def kill_tree(self, process):
         process.die()
         for act in self.live_acts():
             if act.process is process:
@@ -247,7 +247,7 @@ class World:
     def _cut_power(self, host):
         for process in self.processes:
             if process.host is host:
-                self._kill_tree(process)
+                self.kill_tree(process)
         host.boots += 1
         if not self.has_server:
             self.storage.lose_power()
