@@ -13,7 +13,7 @@ from fourstate.cli.common import Place, complete_id, pass_on_notices, say, with_
 from fourstate.cli.stdout import print_json, print_lines
 from fourstate.core.decisions import find
 from fourstate.core.states import NO_TRACE, STATES
-from fourstate.core.summary import exit_code
+from fourstate.core.summary import counts, exit_code
 from fourstate.engine import history, payloads
 from fourstate.engine.snapshot import Snapshot
 from fourstate.errors import StoreError, UsageError
@@ -38,10 +38,6 @@ def say_which_log(snapshot: Snapshot) -> None:
     if counts(snapshot.ledger)[NO_TRACE]:
         sys.stdout.flush()
         say(f'"no trace" means in {snapshot.journal.log.where}; it says nothing of other processes.')
-
-
-def _in_json(found: re.Match[str]) -> str:
-    return found[0] if plain(found[0]) == found[0] else f"\\u{ord(found[0]):04x}"
 
 
 @click.command("status")

@@ -9,6 +9,7 @@ from typing import Any
 import msgspec
 
 from fourstate.views import colours
+from fourstate.views.words import plain
 
 
 def print_lines(lines: Iterable[str]) -> None:
@@ -27,3 +28,7 @@ def write_encoded(chunks: Iterable[bytes]) -> None:
     if sys.stdout.isatty():
         chunks = (re.sub("[^ -~\r\n]", _in_json, text).encode() for text in codecs.iterdecode(chunks, "utf-8"))
     sys.stdout.buffer.writelines(chunks)
+
+
+def _in_json(found: re.Match[str]) -> str:
+    return found[0] if plain(found[0]) == found[0] else f"\\u{ord(found[0]):04x}"
