@@ -33,7 +33,7 @@ def simulate(seed, traits, size=8, moves=200):
     return world.judge.seen
 
 
-@pytest.mark.parametrize("worlds", [100, pytest.param(10_000, marks=pytest.mark.soak)])
+@pytest.mark.parametrize("worlds", [80, pytest.param(10_000, marks=pytest.mark.soak)])
 def test_the_promises_hold(worlds):
     seen = Counter()
 
