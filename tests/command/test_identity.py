@@ -71,7 +71,10 @@ def test_a_changed_input_of_an_untouched_task_is_simply_used(shell):
     assert shell.lines() == ["a", "c"]
 
 
-def test_an_edited_hashed_row_is_refused_or_held(shell):
+@pytest.mark.parametrize(
+    "release", [("resolve", "--untraced", "--as", "rerun"), ("run", "--changed", "rerun", *TABLE[1:])]
+)
+def test_an_edited_hashed_row_is_refused_or_held(shell, release):
     shell.write("list.csv", ROWS)
     shell(*TABLE)
     shell.write("list.csv", ROWS.replace(",6", ",60"))
@@ -80,7 +83,10 @@ def test_an_edited_hashed_row_is_refused_or_held(shell):
     shell(*TABLE, code=3)
     shell("resume", "--idempotent", code=3)
     assert shell.lines() == ["00010", "00011"]
-    shell("resolve", "--untraced", "--as", "rerun")
+    shell.write("list.csv", ROWS.replace(",6", ",61"))
+    shell(*TABLE, code=2)
+    shell("run", "--changed", "keep", *TABLE[1:], code=3)
+    shell(*release, code=0)
     shell("resume")
     assert shell.lines() == ["00010", "00011", "00011"]
 

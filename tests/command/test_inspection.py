@@ -31,6 +31,13 @@ def test_an_inspection_says_done_not_done_or_cannot_tell(shell, through, script,
     assert ("10" in done.stdout + done.stderr) or state == "succeeded"
 
 
+def test_an_inspection_runs_in_the_batchs_folder(shell):
+    shell.crash_six()
+    shell.write("sub/keep")
+    shell("resolve", "--store", "../.fourstate", "--all", "--inspect", "grep -qs {} acted || exit 10", cwd="sub")
+    assert shell.states()["task-4"] == "succeeded"
+
+
 def test_idempotent_reruns_unasked_until_three_cutoffs_in_a_row(shell):
     shell("run", "--idempotent", "-c", "echo {} >> acted; kill -9 $$", input="a\n", code=3)
     shell("resume", "--inspect", "exit 10", code=3)

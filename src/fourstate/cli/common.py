@@ -121,3 +121,18 @@ def source_path(file: str | None) -> str | None:
     if not file or file == "-" or file.startswith(("/dev/fd/", "/dev/std", "/proc/")) or not os.path.isfile(file):
         return None
     return os.fsencode(os.path.realpath(file)).decode(errors="replace")
+
+
+def enter(folder: str) -> None:
+    """Go to the folder that the batch runs in, where its commands and scripts expect to be."""
+    try:
+        if os.path.samefile(folder, "."):
+            return
+        os.chdir(folder)
+    except OSError as error:
+        raise UsageError(
+            f"This batch runs in {folder}, which cannot be entered: {error.strerror}. Nothing ran. "
+            "If it has moved, type the `run` command again in its new place."
+        ) from None
+    os.environ["PWD"] = folder
+    say(f"Working in {folder}, where this batch runs.")

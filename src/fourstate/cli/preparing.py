@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from fourstate.cli.common import Place, say, source_path
+from fourstate.cli.common import Place, enter, say, source_path
 from fourstate.cli.flags import options_from
 from fourstate.cli.session import Run
 from fourstate.core.decisions import find, in_state
@@ -83,7 +83,7 @@ def prepare_resume(
     request = Request(_plan(plan.work, plan.folder, options), options, from_step=options.get("from_step"))
     if retry is not None:
         request.only = _failed(ledger, retry, hints)
-    _enter(plan.folder)
+    enter(plan.folder)
     run = Run(request, options, ledger.listed.columns, list(ledger.tasks) if "also" in options else [], dry_run)
     if any(task.next for task in ledger.tasks.values()):
         preflight.check_programs(run.recipe, options)
@@ -149,17 +149,3 @@ def _failed(ledger: Ledger, ids: Sequence[str], hints: Hints) -> set[str]:
             rerun = hints.command("resolve", "--as", "rerun", ids=[id])
             raise UsageError(f"`retry` is for failed tasks, and {id!r} is {state}. To clear it for a run: {rerun}")
     return set(ids or in_state(ledger, FAILED))
-
-
-def _enter(folder: str) -> None:
-    try:
-        if os.path.samefile(folder, "."):
-            return
-        os.chdir(folder)
-    except OSError as error:
-        raise UsageError(
-            f"This batch runs in {folder}, which cannot be entered: {error.strerror}. Nothing ran. "
-            "If it has moved, type the `run` command again in its new place."
-        ) from None
-    os.environ["PWD"] = folder
-    say(f"Tasks run in {folder}, as they did before.")

@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from fourstate.cli.common import Place, complete_id, pass_on_notices, say, with_place
+from fourstate.cli.common import Place, complete_id, enter, pass_on_notices, say, with_place
 from fourstate.cli.flags import options_from, run_flags
 from fourstate.core import summary
 from fourstate.core.decisions import Ruling, Verdict, decide_each, in_state
@@ -85,18 +85,25 @@ def resolve_command(
                 with place.open(reading=False) as to_read:
                     records = _ask_person(journal, Snapshot(to_read), chosen, hints)
             else:
-                records = _ask_script(journal, chosen, options)
+                records = _ask_script(journal, chosen, options, place.store.others_can_write(journal.log.name))
         pass_on_notices(journal)
         _report(journal.ledger, records, hints)
         unsettled = not verdict and not asks and any(journal.ledger.tasks[id].held for id in chosen)
     return summary.SOME_HELD if unsettled else 0
 
 
-def _ask_script(journal: Journal, ids: list[str], options: CommandOptions) -> list[Record]:
+def _ask_script(journal: Journal, ids: list[str], options: CommandOptions, untrusted: bool) -> list[Record]:
     from fourstate.work.commands.inspection import inspect_tasks
 
     if settled := next((id for id in ids if not journal.ledger.tasks[id].held), None):
         raise UsageError(f"Task {settled!r} is not held, so there is nothing to inspect. --as decides about any task.")
+    if (plan := journal.ledger.plan) and plan.folder:
+        if untrusted and os.path.realpath(plan.folder) != os.getcwd():
+            raise UsageError(
+                f"This batch runs in {plan.folder}, and somebody else could have chosen that folder. "
+                "If it is the right one, go there and ask again."
+            )
+        enter(plan.folder)
     return inspect_tasks(journal, ids, options, say)
 
 

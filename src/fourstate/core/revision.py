@@ -10,7 +10,7 @@ from fourstate.core.differences import Difference, brief, contrast, describe
 from fourstate.core.identity import Listing
 from fourstate.core.ledger import Ledger
 from fourstate.core.records import ABSENT, Decision, Hold, Note, Record, Renamed, Rows, Work
-from fourstate.core.states import FAILED, INTERRUPTED, NO_TRACE, PERSON, RUNNING, SUCCEEDED
+from fourstate.core.states import FAILED, INTERRUPTED, NO_TRACE, PERSON, RUN, RUNNING, SUCCEEDED
 from fourstate.core.transitions import Task
 from fourstate.errors import Changed
 
@@ -59,7 +59,7 @@ class Revision:
             for new, inputs in difference.edited.items()
             if ledger.attempted(old := self._old_ids.get(new, new))
         }
-        gone = [id for id in difference.vanished if ledger.attempted(id)]
+        gone = [id for id in difference.vanished if ledger.attempted(id) or ledger.tasks[id].held]
         if edited and self._choice is None:
             samples = (f"  {brief(new)}\n{contrast(*inputs)}" for new, inputs in list(edited.values())[:_SAMPLES])
             raise Changed(
@@ -68,8 +68,10 @@ class Revision:
                 + f"\n{_CHOOSE}"
             )
         if gone and difference.appeared and self._choice is None:
+            cut = sum(ledger.tasks[id].state == INTERRUPTED for id in gone)
             raise Changed(
-                f"{len(gone):,} attempted rows are gone from the list and {len(difference.appeared):,} are new, "
+                f"{len(gone):,} attempted rows{f' ({cut:,} of them interrupted)' * bool(cut)} are gone from the list "
+                f"and {len(difference.appeared):,} are new, "
                 "so some were probably edited, and running them could do their work twice. For example:\n"
                 f"{contrast(difference.vanished[gone[0]], next(iter(difference.appeared.values())))}\n"
                 "Nothing ran. Name the column that identifies a row with `--id COLUMN`. Or say "
@@ -81,6 +83,14 @@ class Revision:
             why = "it appeared as an attempted row vanished"
             for id in difference.appeared:
                 self.records[id] = Hold(id, self._now, PERSON, self._by, MAYBE_EDITED, why)
+
+    def of_earlier_holds(self, listing: Listing) -> None:
+        """`rerun` also runs the rows that an earlier `keep` held."""
+        if self._choice == "rerun":
+            for id in listing.ids:
+                old = self._old_ids.get(id, id)
+                if (task := self._ledger.tasks.get(old)) and task.state == NO_TRACE and task.cause == MAYBE_EDITED:
+                    self.records[old] = Hold(id, self._now, RUN, self._by)
 
     def of_work(self, before: Work, work: Work) -> None:
         step = first_changed_step(before, work)

@@ -108,6 +108,8 @@ class Enrolment:
         revision = Revision(ledger, renamed, request.options.get("changed"), by, now)
         if difference:
             revision.of_list(difference)
+        if listing:
+            revision.of_earlier_holds(listing)
         records = renaming(ledger, renamed, now)
         if ledger.plan:
             revision.of_work(ledger.plan.work, request.plan.work)

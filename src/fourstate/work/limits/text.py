@@ -63,7 +63,7 @@ def after_success(lines: list[str], now: float, *, is_log: bool = False) -> Limi
         if len(said) <= _BANNER_CHARS and wordings.opens_with_banner(said):
             talked_of = part("talk").search(said) or _is_quoted(lines, head)
             return None if talked_of or _strays(lines[head:]) else _read(lines[head:], now)
-    return None
+    return _signed_off(lines, now, _BANNER_LINES)
 
 
 def after_failure(lines: list[str], now: float) -> LimitHit | None:
@@ -80,7 +80,20 @@ def after_failure(lines: list[str], now: float) -> LimitHit | None:
         if _announces_limit(said) and _strays(lines[head:]) <= _STRAY_LINES:
             talked_of = part("talk").search(said) or _is_quoted(lines, head)
             return None if talked_of else _read(lines[head:], now)
-    return None
+    return _signed_off(lines, now, 0)
+
+
+def _signed_off(lines: list[str], now: float, look_back: int) -> LimitHit | None:
+    """A tool's own banner as the very last words, where nothing in the lines before leads up to a quotation."""
+    last = len(lines) - 1
+    found = part("signed").search(lines[last]) if lines else None
+    if not found or _is_quoted(lines, last) or part("talk").search(found[0]):
+        return None
+    lead = lines[last][: found.start()].strip()
+    if lead and not lead.endswith((".", "…")) and not part("intent").match(lead):
+        return None
+    before = [*lines[max(last - look_back, 0) : last], lead]
+    return None if any(map(part("quoting").search, before)) else _read([found[0]], now)
 
 
 def _announces_limit(said: str) -> bool:
@@ -153,7 +166,8 @@ def _is_quoted(lines: list[str], head: int) -> bool:
     if sum(line.lstrip().startswith("```") for line in lines[:head]) % 2 and "```" in "".join(lines[head:]):
         return True
     before = lines[head - 1] if head else ""
-    return before.endswith(":") and len(before.split()) > 2 and not part("error").match(before)
+    announces = part("error").match(before) or (part("intent").match(before) and not part("shows").search(before))
+    return before.endswith(":") and len(before.split()) > 2 and not announces
 
 
 def _read(report: list[str], now: float) -> LimitHit | None:
