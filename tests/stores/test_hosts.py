@@ -5,8 +5,10 @@ import signal
 
 import pytest
 from harness import until
+from logs import head_of
 from servers import PASSWORD
 
+from fourstate.core.records import Unpause, encode
 from fourstate.engine import payloads
 
 TASK = ("--", "sh", "task.sh", "{}")
@@ -105,7 +107,7 @@ def test_results_kept_through_an_outage_outlive_their_runner(on, proxy, ending):
 
 @pytest.mark.parametrize("how", ["before", "after"])
 @on_either
-def test_a_start_in_doubt_acts_once_even_if_its_runner_dies_later(on, proxy, how):
+def test_a_start_in_doubt_acts_once_even_if_its_runner_dies_later(on, opened, url, proxy, how):
     far = on("far")
     far.write_list(["a", "b"])
     far.write("hold-b")
@@ -113,7 +115,8 @@ def test_a_start_in_doubt_acts_once_even_if_its_runner_dies_later(on, proxy, how
     runner = far.start("run", "list.txt", *TASK)
     until(lambda: kept(far, "not started"))
     if how == "before":  # another host writes first, so the start never arrives
-        on("near")("run", "list.txt", "--join", "--until", "0.001s", *TASK, code=None)
+        log = opened(url).open("list")
+        assert log.append(head_of(log), encode([Unpause(0.0, "near")]))
     assert far.lines() == ["a"]
     proxy.down = False
     until(lambda: "b" in far.lines())
