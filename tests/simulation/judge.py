@@ -129,9 +129,10 @@ class Judge:
     def _check_result(self, task, result):
         which, cause = (result["attempt"], result.get("step", 1)), result.get("cause")
         act = next((act for act in self.history[task] if (act.start.attempt, act.start.step) == which), None)
+        overdue_orphan = cause == "timeout" and not (act and act.outcome and act.outcome.cause == cause)
         if cause == "lost contact":
             self._given_up.add((task, result["attempt"]))
-        elif cause == "runner died":
+        elif cause == "runner died" or overdue_orphan:
             require(not act or (act.process.dead and not act.alive), "a live attempt was called dead", act)
         elif cause == "not started":
             require(not act, "a task that acted was called not started", act)
