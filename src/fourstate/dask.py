@@ -12,7 +12,7 @@ from fourstate.batch import Batch, Item, Items, Value, to_the_end
 from fourstate.core.records import Plan
 from fourstate.core.scheduler import Stop
 from fourstate.engine import interventions
-from fourstate.errors import UsageError
+from fourstate.errors import UsageError, missing_extra
 from fourstate.library import coroutines, functions
 from fourstate.library.keywords import Keywords
 from fourstate.library.report import Report
@@ -35,9 +35,7 @@ def map(
     try:
         import distributed
     except ImportError:
-        raise UsageError(
-            'fourstate.dask needs the `dask` extra. In a clone of fourstate, run: pip install ".[dask]"'
-        ) from None
+        raise missing_extra("dask", "fourstate.dask") from None
     if options.get("executor"):
         raise UsageError("Dask's workers carry out the calls, so executor= has no use here.")
     cluster: Any = client

@@ -39,3 +39,17 @@ class Busy(FourstateError):
 
 class Incomplete(FourstateError):
     """Every task's value was asked for, and some tasks have none."""
+
+
+class Interrupted(BaseException):
+    """A signal ended the command while it had no task in hand."""
+
+    def __init__(self, number: int) -> None:
+        self.number = number
+
+
+def missing_extra(extra: str, needed_by: str) -> UsageError:
+    return UsageError(
+        f"{needed_by} needs fourstate's `{extra}` extra. Install fourstate again as you did before, with [{extra}] "
+        f'after its path. In a clone, that is: pip install ".[{extra}]" (or: uv tool install ".[{extra}]").'
+    )

@@ -197,3 +197,11 @@ def test_eight_runners_at_once_never_act_twice(shell, join):
     os.killpg(holder.process.pid, signal.SIGCONT)
     assert holder.wait() == 0
     assert sorted(shell.lines()) == sorted(ids)
+
+
+def test_the_next_runner_ends_an_orphan_that_is_past_its_timeout(shell):
+    run = shell.start_six()
+    kill(run.process, run.runner)
+    shell("run", "--changed", "rerun", *RUN[1:], "changed", code=75)
+    shell("resume", "--timeout", "2s", code=3)
+    assert (shell.rows()["task-4"]["cause"], shell.lines()) == ("timeout", SIX)

@@ -3,7 +3,7 @@
 import shutil
 
 import pytest
-from harness import SIX
+from harness import SIX, until
 
 TASK = ("--", "sh", "task.sh")
 RUN = ("run", "list.txt", *TASK, "{}")
@@ -42,6 +42,8 @@ def test_a_changed_command_needs_a_choice_and_neither_clears_an_interrupted_task
     assert shell.lines()[4:] == ran
     shell(*RUN, "extra", code=3)
     assert shell.lines()[4:] == ran
+    shell("run", "--changed", "rerun", *RUN[1:], "extra", code=3)  # a change of mind redoes just what was kept
+    assert shell.lines()[4 + len(ran) :] == (["task-1", "task-3"] if choice == "keep" else [])
 
 
 def test_a_mended_typo_runs_the_failed_tasks_again(shell):
@@ -221,3 +223,53 @@ def test_a_long_list_is_recorded_whole_and_an_addition_costs_only_its_own_rows(s
     shell(*arguments, code=75)
     assert shell.counts() == {"no trace": 8001}
     assert shell.log().stat().st_size - size < 2000
+
+
+def test_a_copy_is_known_by_its_rows_and_not_by_their_numbers(shell):
+    for name, content, code in [
+        ("list.csv", "invoice\n7\n", 0),
+        ("copy.csv", "id,invoice\n1,7\n", 2),
+        ("january.csv", "id,invoice\n1,8\n", 0),
+        ("february.csv", "id,invoice\n1,9\n", 0),
+    ]:
+        shell.write(name, content)
+        shell("run", name, *TABLE[2:], code=code)
+    assert shell.lines() == ["7", "8", "9"]
+
+
+def test_the_same_job_typed_with_full_paths_is_no_new_batch(shell):
+    shell.write_list("a")
+    shell.write("cron/keep")
+    shell(*RUN)
+    in_full = ("run", shell.folder / "list.txt", "--", "/bin/sh", shell.folder / "task.sh", "{}")
+    assert f"run this from {shell.folder}" in shell(*in_full, cwd="cron", code=2).stderr
+    shell.env = {"XDG_STATE_HOME": str(shell.folder / "another-home")}
+    shell(*in_full, cwd="cron", code=2)
+    assert shell.lines("cron/acted") == []
+
+
+def test_ids_that_a_spreadsheet_rewrote_as_numbers_are_not_new_tasks(shell):
+    shell.write("list.csv", ROWS)
+    shell("run", "--id", "invoice", *TABLE[1:])
+    shell.write("list.csv", "invoice,amount\n10,5\n11.0,6\n12,7\n")
+    assert "was: 00010" in shell(*TABLE, code=2).stderr
+    shell("run", "--changed", "keep", *TABLE[1:], code=3)
+    assert shell.lines() == ["00010", "00011", "12"]
+
+
+def test_an_id_can_be_added_straight_after_a_crash(shell):
+    shell.write("list.csv", ROWS)
+    shell.write("hold-00010")
+    run = shell.start(*TABLE)
+    until(shell.lines)
+    run.kill_everything()
+    shell("run", "--id", "invoice", *TABLE[1:], code=3)
+    assert shell.states() == {"00010": "interrupted", "00011": "succeeded"}
+
+
+def test_a_task_that_a_person_gave_up_is_not_taken_for_a_typo(shell):
+    shell.write_list("a")
+    shell("run", "list.txt", "-c", "exit 137 # {}", code=3)
+    shell("resolve", "a", "--as", "failed")
+    shell(*RUN, code=1)
+    assert shell.lines() == []

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import resource
 import stat
 import subprocess
@@ -55,6 +56,7 @@ def test_a_task_gets_its_environment_and_an_empty_stdin(shell):
     [
         ("v\na\n", ["--", "no-such-program", "{v}"], ["no-such-program", "not found"]),
         ("v\na\n", ["-c", "no-such-program {v}"], ["no-such-program", "not found"]),
+        ("v\na\n", ["--then", "./check.sh", "--", "echo", "{v}"], ["./check.sh", "exec"]),
         ("v\na\n", ["--", "./task.sh", "{v}"], ["chmod +x"]),
         ("v\ntrue\nno-such-program\n", ["--", "{v}"], ["Line 3", "no-such-program"]),
         ("v\na\n", ["--", "echo", "{colour}"], ["colour", "{{colour}}"]),
@@ -181,8 +183,9 @@ def test_the_store_is_private_and_ignored_by_git(shell):
 
 def test_help_version_and_completion(shell):
     assert shell("--version").stdout.startswith("fourstate 0.")
-    commands = shell("--help").stdout.partition("Commands:")[2].strip().splitlines()
-    for name in (line.split()[0] for line in commands):
+    commands = re.findall(r"^  (\w+)", shell("--help").stdout.partition("Commands:")[2], re.MULTILINE)
+    assert "resume" in commands
+    for name in commands:
         assert "Example" in shell(name, "--help").stdout, name
     assert "_FOURSTATE_COMPLETE" in shell("completion", "bash").stdout
     shell("run", "--", "true", input="apple\npear\n")
@@ -199,3 +202,12 @@ def test_a_store_that_another_user_owns_needs_trust(shell, monkeypatch):
     monkeypatch.setattr(os, "geteuid", lambda: os.getuid() + 1)
     with pytest.raises(UsageError, match=r"(?s)echo hello.*echo checked.*--trust-store"):
         prepare_resume(Place(str(shell.folder / ".fourstate"), None), {}, None, trusted=False, dry_run=False)
+
+
+@pytest.mark.skipif(not os.path.exists("/dev/full"), reason="needs Linux's /dev/full")
+def test_a_full_disk_under_stdout_is_named(shell):
+    shell.write_list("a")
+    with open("/dev/full", "wb") as full:
+        for arguments, code in [(["run", "list.txt", "--", "echo"], 141), (["output"], 74)]:
+            started = shell.start(*arguments, stdout=full)
+            assert (started.wait(), "No space left" in started.stderr) == (code, True)

@@ -2,6 +2,7 @@
 
 import json
 import subprocess
+import sys
 
 import pytest
 from harness import SIX, kill, until
@@ -151,7 +152,7 @@ def test_a_task_seen_elsewhere_is_held(shell):
     assert (shell.lines(), shell.counts()) == (["d"], {"succeeded": 1, "no trace": 4})
     for id, where in {"a": "theirs", "b": "other.jsonl", "c": "taken by ops", "e": "other.jsonl"}.items():
         assert where in shell("show", id).stdout
-    assert all(word in shell("status").stdout for word in ("theirs", "other.jsonl", "[ {} != c ]"))
+    assert all(word in " ".join(shell("status").stdout.split()) for word in ("theirs", "other.jsonl", "[ {} != c ]"))
     shell("resolve", "a", "--as", "succeeded")
     shell("resolve", "b", "--as", "rerun")
     shell("resume", code=3)
@@ -179,3 +180,42 @@ def test_show_lists_what_changed_in_the_workspace(shell):
     shell("run", "--workspace", "repo", "-c", script, input="a\n", code=3)
     shown = shell("show", "a").stdout
     assert all(word in shown for word in ("work on a", "a.py", "half-done"))
+
+
+@pytest.mark.parametrize("choice", ["keep", "rerun"])
+def test_a_held_task_whose_input_was_edited_is_not_inspected_with_the_new_one(shell, choice):
+    command = ("-c", "echo {v} >> acted; kill -9 $$")
+    shell.write("list.csv", "id,v\na,1\n")
+    shell("run", "list.csv", *command, code=3)
+    shell.write("list.csv", "id,v\na,2\n")
+    shell("run", "list.csv", "--changed", choice, "--inspect", "grep -qx {v} acted || exit 10", *command, code=3)
+    assert (shell.lines(), shell.rows()["a"]["next"]) == (["1"], "person")
+
+
+def test_a_removed_row_is_not_inspected_with_a_column_that_it_never_had(shell):
+    shell.write("list.csv", "id,v\na,1\n")
+    shell("run", "list.csv", "-c", "[ {id} = b ] || kill -9 $$", code=3)
+    shell.write("list.csv", "id,w\nb,1\n")
+    shell("run", "list.csv", "--inspect", "[ -n {w} ] || exit 10", "-c", "[ {id} = b ] || kill -9 $$", code=3)
+    assert shell.rows()["a"]["next"] == "inspect"
+
+
+@pytest.mark.parametrize(("items", "placeholder"), [("[{'n': 7, 'to': None}]", "{n}"), ("{'k': 7}", "{}")])
+def test_a_script_can_inspect_a_functions_items(shell, items, placeholder):
+    script = f"import fourstate\ndef send(item): raise TimeoutError\nfourstate.Batch('b').map(send, {items})"
+    assert shell.start(shell.write("send.py", script), program=sys.executable).wait() == 0
+    shell("resolve", "--all", "--inspect", f"[ {placeholder} = 7 ] || exit 10")
+    assert shell.counts() == {"succeeded": 1}
+
+
+def test_also_finds_a_row_that_the_other_batch_knows_by_another_id(shell):
+    shell.write("list.csv", "name,amount\nann,1\n")
+    shell("run", "list.csv", "--store", "theirs", *TASK, "{name}")
+    shell("run", "list.csv", "--store", "ours", "--id", "name", "--also", "theirs", *TASK, "{name}", code=3)
+    assert shell.lines() == ["ann"]
+
+
+def test_keep_order_prints_what_an_inspection_settles(shell):
+    command = ("-c", "echo {}; [ {} = b ] || kill -9 $$")
+    shell("run", *command, input="a\nb\n", code=3)
+    assert shell("resume", "-k", "--inspect", "true").stdout == shell("output").stdout == "a\nb\n"

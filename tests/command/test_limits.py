@@ -71,12 +71,21 @@ def test_the_users_own_exit_code_is_a_limit_with_a_back_off(shell):
     assert shell.counts() == {"interrupted": 1, "no trace": 1}
 
 
-def test_proof_that_nothing_was_done_clears_the_task(capped):
+def test_a_cap_and_then_a_hang_pauses_the_batch(capped):
+    capped("run", "list.txt", "--timeout", "2s", "-c", "cat cap; sleep 600 # {}", code=75)
+    assert capped.counts() == {"interrupted": 1, "no trace": 5}
+
+
+@pytest.mark.parametrize(
+    ("command", "next"),
+    [(RUN[2:], "run"), (("-c", "cd . && sh agent.sh {} 2>&1"), "run"), (("-c", "touch {}; sh agent.sh {}"), "inspect")],
+)
+def test_proof_that_nothing_was_done_clears_a_task_that_is_only_the_agent(capped, command, next):
     result = {"type": "result", "subtype": "success", "is_error": True, "num_turns": 1, "total_cost_usd": 0}
     result |= {"duration_api_ms": 0, "usage": {"input_tokens": 0, "output_tokens": 0}}
     capped.write("cap", json.dumps(result | {"result": "You've hit your limit · resets 4am (UTC)"}) + "\n")
-    capped(*RUN, code=75)
-    assert capped.rows()["task-3"]["next"] == "run"
+    capped("run", "list.txt", *command, code=75)
+    assert capped.rows()["task-3"]["next"] == next
 
 
 def test_an_agent_that_talks_about_limits_is_not_capped(capped):

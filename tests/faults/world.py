@@ -9,7 +9,7 @@ from fourstate.core.identity import identify
 from fourstate.core.outcomes import Outcome
 from fourstate.core.records import Plan, Result, Work
 from fourstate.core.states import CLEARED
-from fourstate.engine import batches, history, host, interventions, payloads, processes, slots
+from fourstate.engine import batches, history, host, interventions, lifecycle, payloads, processes, slots
 from fourstate.engine.enrolment import Request
 from fourstate.engine.repair import repair
 from fourstate.engine.runner import Runner
@@ -53,7 +53,7 @@ class World:
     def run(self, store, steps=1, **options):
         listing = identify(self.ids, range(len(self.ids)), None)
         plan = Plan(Work(words=("act",), then=("check",) * (steps - 1)), "/", {})
-        with batches.for_run(
+        with lifecycle.for_run(
             open_store(store), NAME, new=False, origin=None, default_store=False, say=print
         ) as journal:
             if options.get("retry_failed") or options.get("retries"):

@@ -257,4 +257,4 @@ def test_the_command_works_on_the_librarys_batch(shell, batch):
     assert json.loads(shell("output", "a").stdout) == {"total": 7}
     assert "script" in shell("resume", code=2).stderr
     shell("resolve", "b", "--as", "succeeded")
-    assert batch.map(call, rows, key="n").values() == [{"total": 7}, None]
+    assert batch.map(call, rows, key="n").values(missing="lost") == [{"total": 7}, "lost"]

@@ -200,7 +200,7 @@ def test_resolve(batch):
     batch.resolve(["3"], "failed")
     batch.resolve("4", "rerun", note="not in the outbox")
     assert batch.status().interrupted == ["4"]
-    assert batch.map(call, [1, 2, 3, 4]).values(missing="-") == [{"by": "me"}, None, "-", "again"]
+    assert batch.map(call, [1, 2, 3, 4]).values(missing="-") == [{"by": "me"}, "-", "-", "again"]
     batch.resolve("4", "rerun")
     assert batch.status().values(missing="-")[3] == "-"
     for arguments, message in [(("9", "rerun"), "no task '9'"), (("1", "done"), "verdict cannot be")]:

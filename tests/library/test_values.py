@@ -74,7 +74,7 @@ def test_a_value_that_cannot_be_stored_stops_the_batch_and_is_not_paid_for_again
         batch.map(call, ["a", "b"])
     assert (batch.status().succeeded, batch.status().no_trace) == (["a"], ["b"])
     assert repr(value)[:9].replace("\\", "\\\\") in (tmp_path / ".fourstate/job/log.jsonl").read_text()
-    with pytest.raises(fourstate.Incomplete, match="only its value's repr"):
+    with pytest.raises(fourstate.Incomplete, match="its value was not stored"):
         batch.map(call, ["a", "b"]).values()
     batch.resolve("a", "succeeded", value="mended")
     assert (batch.status().values(), calls) == (["mended", "b"], ["a", "b"])

@@ -10,7 +10,20 @@ from fourstate.core.outcomes import Outcome
 from fourstate.errors import UsageError
 from fourstate.views import destination
 
-OURS = ["state", "cause", "step", "attempts", "started", "ended", "seconds", "exit_code", "output", "detail", "next"]
+OURS = [
+    "state",
+    "cause",
+    "step",
+    "attempts",
+    "started",
+    "ended",
+    "seconds",
+    "exit_code",
+    "output",
+    "detail",
+    "next",
+    "decided_by",
+]
 
 
 def exported(shell, *options, delimiter=","):

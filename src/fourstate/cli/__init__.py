@@ -1,5 +1,6 @@
 """The command. It parses, calls the layers below, and renders."""
 
+import gc
 import sys
 
 
@@ -7,6 +8,7 @@ def main() -> None:
     if sys.platform == "win32":
         print("fourstate needs Linux or macOS. On Windows, run it under WSL (`wsl --install`).", file=sys.stderr)
         raise SystemExit(2)
+    gc.set_threshold(100_000)  # a large batch is millions of objects, and hardly a cycle
     from fourstate.cli.root import run_command
 
     run_command()

@@ -3,6 +3,7 @@
 from collections import deque
 from collections.abc import Callable, Sequence
 
+from fourstate.cli.common import as_notice, say
 from fourstate.cli.printer import Printer
 from fourstate.core.options import CommandOptions
 from fourstate.core.records import Output, Record, Result
@@ -10,13 +11,14 @@ from fourstate.core.states import BETWEEN_STEPS, CLEARED, INTERRUPTED, NO_TRACE,
 from fourstate.engine import history
 from fourstate.engine.journal import Journal
 from fourstate.views import notices
-from fourstate.views.words import Hints, plain
+from fourstate.views.words import Hints
 
 
 class Audience:
     def __init__(self, journal: Journal, options: CommandOptions, hints: Hints, wake: Callable[[], None]) -> None:
         self._journal, self._options, self._hints = journal, options, hints
         self.printer = Printer(journal.log, wake)
+        self._wake = wake
         self._passes_on = not (options.get("quiet") or options.get("stream"))
         self._in_order: _InOrder | None = None
 
@@ -29,10 +31,12 @@ class Audience:
         return 1 in self.printer.broken
 
     def say(self, notice: str) -> None:
-        self.printer.put(2, plain(f"fourstate: {notice}\n"))
+        self.printer.put(2, as_notice(notice) + "\n")
 
     def echo(self, fd: int, data: bytes) -> None:
         self.printer.put(fd, data)
+        if self.printer.congested:
+            self._wake()  # so that the pipes are left unread for a while
 
     def begin(self) -> None:
         if self._options.get("keep_order"):
@@ -57,6 +61,8 @@ class Audience:
         elif result.step == 1 and (result.state != INTERRUPTED or result.cause == BETWEEN_STEPS):
             self._in_order.outputs[result.id] = result.out
         else:  # stdout is to hold what `fourstate output` prints, and no more
+            if result.step == 1:
+                self._in_order.outputs.pop(result.id, None)
             self.printer.put(2, result.out)
         self.printer.put(2, result.err)
 
@@ -66,6 +72,8 @@ class Audience:
                 self._in_order.finish()
         finally:
             self.printer.close()
+        if self.printer.trouble:
+            say(self.printer.trouble)
 
 
 class _InOrder:
@@ -77,7 +85,11 @@ class _InOrder:
         self._waiting = deque(id for id, _ in ledger.shown())
         at_rest = {id for id, task in ledger.shown() if task.attempts and (task.next not in CLEARED or task.step > 1)}
         stored = history.stored_output(journal, at_rest)
-        self.outputs: dict[str, Output] = {id: stored.get(id, "") for id in at_rest if id not in ledger.running}
+        self.outputs: dict[str, Output] = {
+            id: stored.get(id, "")
+            for id in at_rest
+            if id in stored or (not ledger.tasks[id].next and id not in ledger.running)
+        }
         self.advance()
 
     def advance(self) -> None:

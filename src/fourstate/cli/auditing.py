@@ -10,7 +10,7 @@ from fourstate.cli.stdout import print_json, print_lines
 from fourstate.core.identity import Listing, identify
 from fourstate.core.rows import column_key
 from fourstate.core.states import FAILED, INTERRUPTED, SUCCEEDED
-from fourstate.engine import adoption, batches
+from fourstate.engine import adoption, batches, lifecycle
 from fourstate.errors import UsageError
 from fourstate.lists import foreign
 from fourstate.lists.read import read_list
@@ -83,7 +83,7 @@ def _adopt(place: Place, queue: str, listing: Listing, found: foreign.Audit, mis
     for state, ids in {**groups, adoption.UNLOGGED: found.no_trace if holds else []}.items():
         states.update(dict.fromkeys(ids, state))
     name = place.name if place.name is not None else batches.name_from_file(queue)
-    with batches.for_run(place.store, name, new=new, origin=None, default_store=False, say=say) as journal:
+    with lifecycle.for_run(place.store, name, new=new, origin=None, default_store=False, say=say) as journal:
         adoption.adopt(journal, listing, states, ", ".join(found.logs))
     hints = place.hints(name)
     say(f"Adopted as the batch {name!r}. Make sure that the other program has stopped.")

@@ -1,10 +1,12 @@
 """What the subcommands share: the --store and --batch options, and notices on stderr."""
 
 import os
+import re
 from collections.abc import Callable
 from contextlib import suppress
 from functools import cached_property, wraps
 from itertools import islice
+from textwrap import TextWrapper
 from typing import Any
 
 import click
@@ -16,10 +18,24 @@ from fourstate.stores import is_default, open_store
 from fourstate.stores.base import Store
 from fourstate.views.words import Hints, plain, shell_word
 
+_NO_BATCH_YET = "Start one with `fourstate run`, or name another store with --store."
+
+
+def as_notice(notice: str) -> str:
+    """On a terminal, it is broken between words."""
+    text = plain(f"fourstate: {notice}")
+    try:
+        width = os.get_terminal_size(2).columns or 80
+    except OSError:
+        return text
+    wrapper = TextWrapper(width, subsequent_indent="  ", break_long_words=False, break_on_hyphens=False)
+    # Indented lines are data, and a line with a command in it must stay whole to be pasted.
+    return "\n".join(line if re.search(r"^ |: fourstate ", line) else wrapper.fill(line) for line in text.split("\n"))
+
 
 def say(notice: str) -> None:
     with suppress(OSError):
-        click.echo(plain(f"fourstate: {notice}"), err=True)
+        click.echo(as_notice(notice), err=True)
 
 
 class Place:
@@ -42,10 +58,11 @@ class Place:
             return self.name
         found = self.store.batches()
         if not found:
-            raise UsageError(
-                f"There is no batch in {self.store.where}. Start one with `fourstate run`, "
-                "or name another store with --store."
-            )
+            from fourstate.engine import origins
+
+            known = "".join(f"\n  --store {shell_word(store)}" for store in origins.stores_for(os.getcwd(), self.store))
+            advice = f"Lists in this folder were run with:{known}" if known else _NO_BATCH_YET
+            raise UsageError(f"There is no batch in {self.store.where}. {advice}")
         names = sorted(found, key=found.__getitem__, reverse=True)
         if len(names) > 1 and not reading:
             choices = "".join(f"\n  -b {shell_word(name)}" for name in names[:30])

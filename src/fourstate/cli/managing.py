@@ -6,7 +6,7 @@ import msgspec
 from fourstate.cli.common import Place, complete_id, confirm, pass_on_notices, say, with_place
 from fourstate.core import summary
 from fourstate.core.states import State
-from fourstate.engine import batches, interventions, origins
+from fourstate.engine import batches, interventions, lifecycle, origins
 from fourstate.engine.journal import Journal
 from fourstate.engine.snapshot import Snapshot
 from fourstate.errors import StoreError
@@ -114,14 +114,14 @@ def forget_command(place: Place, /, name: str | None, yes: bool) -> int:
     name = place.choose(reading=False)
     if name in store.batches() or name not in lost:
         counts, problem = _counts(store, name)
-        batches.refuse_if_in_use(store, name)
+        lifecycle.refuse_if_in_use(store, name)
         question = f"Delete the batch {name!r} ({problem or _in_words(counts)}), and all record of what ran?"
     else:
         question = f"The log of the batch {name!r} is gone already. Forget that it ever ran?"
     if not confirm(question, yes):
         say("Nothing changed.")
         return 1
-    batches.forget(store, name)
+    lifecycle.forget(store, name)
     say(f"Forgot the batch {name!r}.")
     return 0
 

@@ -16,7 +16,7 @@ from fourstate.core.ledger import Ledger
 from fourstate.core.options import CommandOptions, remembered
 from fourstate.core.records import Plan, Work
 from fourstate.core.states import FAILED, SUCCEEDED
-from fourstate.engine import batches, origins
+from fourstate.engine import batches, lifecycle, origins
 from fourstate.engine.enrolment import Request
 from fourstate.engine.journal import Journal
 from fourstate.errors import UsageError
@@ -54,17 +54,24 @@ def prepare_run(
     request = Request(_plan(work, os.getcwd(), options), options, listing, from_step=options.get("from_step"))
     if journal and store.others_can_write(name):
         request.only = set(listing.ids)  # never a row that somebody else slipped in
-    run = Run(request, options, listing.columns, listing.ids, dry_run)
+    run = Run(request, options, listing, listing.ids, dry_run)
     preflight.check_programs(run.recipe, options)
     _check_tasks(run, listing, table, ledger)
-    origin = origins.Origin(source, describe(work)) if source else None
+    origin = origins.Origin(source, origins.purpose_of(work)) if source else None
     if journal is None and not new:
         if origin and place.is_default_store:
-            origins.refuse_if_made_before(origin, store)
+            lifecycle.refuse_if_run_before(store, name, origin)
         if place.name is None:
-            batches.refuse_renamed_copy(store, name, listing, work)
+            lifecycle.refuse_renamed_copy(store, name, listing, work)
+    if ledger.plan and ledger.plan.folder not in ("", request.plan.folder):
+        if "inspect" in options and os.path.isdir(ledger.plan.folder) and any(t.held for t in ledger.tasks.values()):
+            raise UsageError(
+                f"This batch's held tasks ran in {ledger.plan.folder}, so --inspect could look in the wrong place "
+                "from here. Nothing ran. Run it from there, or use `fourstate resume`."
+            )
+        say(f"This batch last ran in {ledger.plan.folder}. From now on, `resume` and `retry` run here instead.")
     if not dry_run:
-        journal = batches.for_run(store, name, new=new, origin=origin, default_store=False, say=say, found=journal)
+        journal = lifecycle.for_run(store, name, new=new, origin=origin, default_store=False, say=say, found=journal)
     run.journal, run.hints = journal, place.hints(name)
     return run
 
@@ -84,7 +91,7 @@ def prepare_resume(
     if retry is not None:
         request.only = _failed(ledger, retry, hints)
     enter(plan.folder)
-    run = Run(request, options, ledger.listed.columns, list(ledger.tasks) if "also" in options else [], dry_run)
+    run = Run(request, options, ledger.listed, list(ledger.tasks) if "also" in options else [], dry_run)
     if any(task.next for task in ledger.tasks.values()):
         preflight.check_programs(run.recipe, options)
     run.journal, run.hints = journal, hints
@@ -145,6 +152,8 @@ def _distrust(journal: Journal, plan: Plan) -> str:
 
 def _failed(ledger: Ledger, ids: Sequence[str], hints: Hints) -> set[str]:
     for id in ids:
+        if id in ledger.removed:
+            raise UsageError(f"Task {id!r} is no longer on the list. Put it back, and use `run` with --retry-failed.")
         if (state := find(ledger, id).state) != FAILED:
             rerun = hints.command("resolve", "--as", "rerun", ids=[id])
             raise UsageError(f"`retry` is for failed tasks, and {id!r} is {state}. To clear it for a run: {rerun}")

@@ -1,5 +1,6 @@
 """Writes a run's output from a thread of its own, so that a slow or closed terminal never delays a record."""
 
+import errno
 import os
 import select
 import threading
@@ -23,6 +24,7 @@ class Printer:
         self._queued = self._written = 0  # each is changed by one thread only
         self._on_terminal = {fd: os.isatty(fd) for fd in (1, 2)}
         self.broken: set[int] = set()
+        self.trouble: str | None = None
         self.make_room: Callable[[], AbstractContextManager[object]] = nullcontext
         self._thread = threading.Thread(target=self._print, daemon=True)
         self._thread.start()
@@ -51,9 +53,11 @@ class Printer:
                 elif fd not in self.broken:
                     self._write(fd, output)
             except StoreError as error:
-                self.put(2, f"fourstate: {error}\n")
-            except OSError:
+                self.trouble = str(error)
+            except OSError as error:
                 self.broken.add(fd)
+                if error.errno not in (errno.EPIPE, errno.EIO):
+                    self.trouble = f"Cannot print the tasks' output: {error.strerror}. `fourstate output` has it all."
                 self._wake()
             was_congested = self.congested
             self._written += weight

@@ -140,9 +140,10 @@ def _report(ledger: Ledger, records: Sequence[Record], hints: Hints) -> None:
             outcome = "cleared, but it is no longer on the list"
         elif task.next in CLEARED:
             outcome = "its open step is done; the rest will run" if task.cause == BETWEEN_STEPS else "cleared to run"
+            outcome += f": {record.note}" if isinstance(record, Decision) and record.automatic else ""
         else:
             outcome = task.state
-        click.echo(f"{one_line(id, 60)}: {outcome}")
+        click.echo(f"{one_line(id, 60)}: {one_line(outcome)}")
     if len(decided) > _LISTED:
         click.echo(f"… {tasks(len(decided))} in all.")
     if not decided:

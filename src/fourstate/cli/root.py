@@ -1,16 +1,17 @@
 """The top of the command: its help, its subcommands and its errors."""
 
-import gc
 import os
 import signal
 import sys
 from collections.abc import Callable
+from contextlib import suppress
 from importlib import import_module
 from typing import Any
 
 import click
 
-from fourstate.errors import FourstateError
+from fourstate.cli.common import say
+from fourstate.errors import FourstateError, Interrupted, StoreError
 from fourstate.version import __version__
 from fourstate.views.words import plain
 
@@ -38,6 +39,11 @@ _MODULES = {
 class _Root(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(_MODULES)
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        commands = ((name, self.get_command(ctx, name)) for name in _MODULES)
+        with formatter.section("Commands"):  # whole sentences, where click would cut them short
+            formatter.write_dl([(name, command.get_short_help_str(200)) for name, command in commands if command])
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in _MODULES:
@@ -77,22 +83,32 @@ def exit_code_of(action: Callable[[], int | None]) -> int:
         code = action() or 0
         sys.stdout.flush()
     except FourstateError as error:
-        click.echo(plain(f"fourstate: {error}"), err=True)
+        say(str(error))
         return error.exit_code
     except (KeyboardInterrupt, click.Abort):
         return 128 + signal.SIGINT
+    except Interrupted as stop:
+        return 128 + stop.number
     except BrokenPipeError:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), 1)  # so that Python's last flush stays quiet
         return 128 + signal.SIGPIPE
+    except OSError as error:
+        say(
+            f"Cannot go on: {': '.join(map(str, filter(None, (error.filename, error.strerror))))}. The log is unharmed."
+        )
+        return StoreError.exit_code
     return code
 
 
 def run_command() -> None:
-    gc.set_threshold(100_000)  # a large batch is millions of objects, and hardly a cycle
     for fd in (0, 1, 2):  # if one were closed, the log could take its number and be printed into
         try:
             os.fstat(fd)
         except OSError:
             os.set_inheritable(os.open(os.devnull, os.O_RDWR), True)
     sys.stdout, sys.stderr = sys.stdout or open(1, "w"), sys.stderr or open(2, "w")  # noqa: SIM115
-    root(prog_name="fourstate")
+    try:
+        root(prog_name="fourstate")
+    except SystemExit as end:
+        with suppress(OSError):
+            sys.stdout.flush()
+        os._exit(end.code if isinstance(end.code, int) else 1)  # freeing a large batch piece by piece is slow

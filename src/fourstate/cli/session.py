@@ -11,8 +11,10 @@ import click
 
 from fourstate.cli.audience import Audience
 from fourstate.cli.common import say
+from fourstate.core.identity import Listing
 from fourstate.core.options import CommandOptions
-from fourstate.core.states import CLEARED, SUCCEEDED
+from fourstate.core.records import Listed
+from fourstate.core.states import CLEARED, INSPECT, SUCCEEDED
 from fourstate.engine import history
 from fourstate.engine.enrolment import Enrolment, Request
 from fourstate.engine.journal import Journal, clock
@@ -36,13 +38,13 @@ class Run:
     """Making one checks its options. It needs a `journal` only to be carried out."""
 
     def __init__(
-        self, request: Request, options: CommandOptions, columns: list[str] | None, ids: Sequence[str], dry: bool
+        self, request: Request, options: CommandOptions, listed: Listing | Listed, ids: Sequence[str], dry: bool
     ) -> None:
         self._request, self.options, self._dry = request, options, dry
         self.journal: Journal | None = None
         self.hints = Hints()
         work = request.plan.work
-        self.recipe = Recipe(work, columns, options)
+        self.recipe = Recipe(work, listed.columns, options)
         self._endings = Endings(options)
         if options.get("from_step", 1) > work.steps:
             raise UsageError(f"--from-step cannot be {options['from_step']}: the last step is {work.steps}.")
@@ -53,7 +55,7 @@ class Run:
 
             workspace.check(options["workspace"])
         preflight.reserve_descriptors(min(options.get("jobs", 1), len(ids) or options.get("jobs", 1)))
-        self._elsewhere = Elsewhere(options["also"], ids) if "also" in options else None
+        self._elsewhere = Elsewhere(options["also"], ids, listed.rule) if "also" in options else None
         listing = request.listing
         self._inputs = dict(zip(listing.ids, listing.inputs, strict=True)) if listing else {}
         for warning in self.recipe.warnings:
@@ -75,11 +77,13 @@ class Run:
                 if not options.get("tty") and not (options.get("stream") and os.isatty(1)):
                     bar = progress.enter_context(Progress(journal.ledger, driver.runner.id))
                     audience.printer.make_room = bar.hidden
+                    bar.wanted = lambda: not signals.parent_is_gone()
                 code = driver.run()
             finally:
                 signals.let_interrupt()
                 audience.close()
-        self._close(driver.runner)
+        if not (signals.parent_is_gone() and os.isatty(2)):  # the shell's prompt is back by now
+            self._close(driver.runner)
         return 128 + signal.SIGPIPE if audience.closed and code < 128 else code
 
     def _open(self, runner: Runner, audience: Audience) -> None:
@@ -101,6 +105,8 @@ class Run:
                 if self._request.only == set()
                 else notices.nothing_started(ledger)
             )
+            if self.options.get("quiet") and not runner.exit_code():
+                return  # an idle tick of cron
         where, width = runner.journal.log.where, shutil.get_terminal_size().columns
         lines = status_lines(ledger, self.hints, where, width, survey=runner.others, left=runner.left)
         with suppress(OSError):
@@ -111,7 +117,9 @@ class Run:
         if journal and (damage := Snapshot(journal).damage):
             raise damage
         ledger = Enrolment(self._request, journal).preview(Survey())
-        ready = (id for id, task in ledger.tasks.items() if task.next in CLEARED and id not in ledger.removed)
+        repeats = self.options.get("idempotent", False)
+        listed = ((id, task) for id, task in ledger.tasks.items() if id not in ledger.removed)
+        ready = (id for id, task in listed if task.next in CLEARED or (repeats and task.next == INSPECT))
         ids = list(islice((id for id in ready if only is None or id in only), self.options.get("max_tasks")))
         if self._elsewhere:
             ids = [id for id in ids if ledger.attempted(id) or not self._elsewhere(id)]
@@ -119,6 +127,7 @@ class Run:
         tame = plain if os.isatty(1) else str
         for id in ids:
             print(tame(self.recipe.display(id, inputs[id], ledger.tasks[id].step)))
-        held = sum(task.held for task in ledger.tasks.values())
-        say(f"{tasks(len(ids))} would run{f', and {held:,} are held' if held else ''}. Nothing was recorded.")
+        held = len({id for id, task in ledger.tasks.items() if task.held}.difference(ids))
+        fate = "Held, and to be inspected" if "inspect" in self.options else "Held"
+        say(f"{tasks(len(ids))} would run.{f' {fate}: {held:,}.' if held else ''} Nothing was recorded.")
         return 0

@@ -14,6 +14,7 @@ from fourstate.core.states import (
     INSPECT,
     INTERRUPTED,
     LOST_CONTACT,
+    MARKED_FAILED,
     NO_TRACE,
     PERSON,
     RUN,
@@ -56,7 +57,7 @@ def decide(ledger: Ledger, id: str, ruling: Ruling, now: float) -> list[Record]:
         task.next, task.cause, task.step, note, ruling.evidence, automatic=ruling.automatic,
     )  # fmt: skip
     if verdict == "failed":
-        decision.state, decision.next, decision.cause = FAILED, PERSON, "marked failed"
+        decision.state, decision.next, decision.cause = FAILED, PERSON, MARKED_FAILED
     elif verdict == "succeeded":
         return _settle_step(task, decision, ruling, ledger.plan.work.steps if ledger.plan else 1)
     elif verdict == "rerun" and ruling.by == BY_INSPECTION and (doubt := _beyond_inspection(task)):

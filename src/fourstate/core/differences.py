@@ -1,5 +1,6 @@
 """How a list differs from the one in the log, and how to say so."""
 
+import re
 import shlex
 from collections.abc import Mapping
 from os.path import commonprefix
@@ -8,7 +9,7 @@ from typing import Any
 import msgspec
 from msgspec import Struct
 
-from fourstate.core.identity import BY_COLUMN, BY_HASH, Listing, cell
+from fourstate.core.identity import BY_COLUMN, BY_HASH, Listing, cell, narrowed
 from fourstate.core.ledger import Ledger
 from fourstate.core.records import Work
 from fourstate.core.rows import column_key
@@ -23,6 +24,7 @@ class Difference(Struct):
     vanished: dict[str, Any]  # old id: input, for rows that an edit could have turned into new ones
     appeared: dict[str, Any]
     kept: int  # how many leading rows stand as they were, if the rest only follow them; else 0
+    renumbered: tuple[str, str] | None = None  # an id, and the same number as it is now written
 
 
 def compare(ledger: Ledger, stored: Mapping[str, Any], listing: Listing) -> Difference:
@@ -47,13 +49,22 @@ def compare(ledger: Ledger, stored: Mapping[str, Any], listing: Listing) -> Diff
     }
     before = [id for id in ledger.tasks if id not in ledger.removed]
     extends = same and not new_rule and listing.ids[: len(before)] == before
-    return Difference(
-        {old: new for old, new in new_ids.items() if old != new},
-        edited,
-        vanished,
-        {id: input for id, input in inputs.items() if id not in known},
-        len(before) if extends else 0,
-    )
+    renamed = {old: new for old, new in new_ids.items() if old != new}
+    appeared = {id: input for id, input in inputs.items() if id not in known}
+    difference = Difference(renamed, edited, vanished, appeared, len(before) if extends else 0)
+    if appeared and not vanished:
+        numbers = {_number(new_ids[id]): id for id in before if new_ids[id] not in inputs}
+        if twins := {id: numbers[number] for id in appeared if (number := _number(id)) and number in numbers}:
+            difference.vanished = {old: stored[old] for old in twins.values()}
+            difference.appeared = {id: appeared[id] for id in twins}
+            difference.renumbered = next((old, new) for new, old in twins.items())
+    return difference
+
+
+def _number(id: str) -> str | None:
+    """An id as a spreadsheet would read it, which makes 00010 and 10.0 both 10."""
+    found = re.fullmatch(r"\+?(\d+)(?:[.,]0+)?", id)
+    return found and (found[1].lstrip("0") or "0")
 
 
 def _without_new_id(row: Any, before: Any, rule: str) -> Any:
@@ -70,9 +81,8 @@ def _carry(ledger: Ledger, stored: Mapping[str, Any], listing: Listing) -> dict[
     old_columns = {column_key(name) for name in ledger.listed.columns or ()}
     by_input: dict[bytes, list[str]] = {}
     for id, input in zip(reversed(listing.ids), reversed(listing.inputs), strict=True):
-        if old_columns and isinstance(input, Mapping):  # the id's own column may be new
-            input = {name: text for name, text in input.items() if column_key(name) in old_columns}
-        by_input.setdefault(listing.fingerprint(input), []).append(id)
+        as_before = narrowed(input, old_columns) if old_columns else input  # the id's own column may be new
+        by_input.setdefault(listing.fingerprint(as_before), []).append(id)
     new_ids: dict[str, str] = {}
     unmatched = []
     for old in sorted(ledger.tasks, key=lambda id: (id in ledger.removed, not ledger.attempted(id))):
@@ -113,6 +123,8 @@ def contrast(before: Any, now: Any) -> str:
         if names:
             before, now = ({name: row.get(name, "") for name in names} for row in (old, new))
     texts = [text if isinstance(text, str) else msgspec.json.encode(text).decode() for text in (before, now)]
+    if texts[0] == texts[1]:  # 1 and "1"
+        texts = [msgspec.json.encode(text).decode() for text in (before, now)]
     skip = max(0, len(commonprefix(texts)) - _SHOWN // 2) if max(map(len, texts)) > _SHOWN else 0
     was, is_now = (("…" if skip else "") + brief(text[skip:]) for text in texts)
     return f"    was: {was}\n    now: {is_now}"

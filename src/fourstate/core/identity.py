@@ -1,6 +1,7 @@
 """Which task is which. Identity comes from a task's input, never from its position."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Container, Mapping, Sequence
+from functools import partial
 from hashlib import blake2b
 from typing import Any
 
@@ -71,7 +72,7 @@ def identify(
     if columns is None:
         if id_column is not None:
             raise UsageError("--id names a column, but this list is lines of text. Leave it out, or set --format.")
-        listing = Listing(list(items), list(items), BY_TEXT, None, source, _only_cell)
+        listing = Listing(list(items), list(items), BY_TEXT, None, source, partial(id_under, BY_TEXT))
         return distinct(listing, lines, duplicates)
     by_key = {column_key(name): name for name in columns}
     if id_column is None and recorded_rule and recorded_rule.startswith(BY_COLUMN):
@@ -80,7 +81,7 @@ def identify(
         id_column = "id"
     if id_column is None:
         listing = Listing([hashed_id(row, True) for row in items], list(items), BY_HASH, columns, source)
-        listing.id_of = lambda stored: hashed_id(stored, True) if isinstance(stored, Mapping) else None
+        listing.id_of = partial(id_under, BY_HASH)
         return distinct(listing, lines, duplicates)
     name = by_key.get(column_key(id_column))
     if name is None:
@@ -95,12 +96,26 @@ def identify(
             "Fill it in, or name another column with --id."
         )
     listing = Listing(ids, list(items), BY_COLUMN + column_key(name), columns, source)
-    listing.id_of = lambda stored: stored if isinstance(stored, str) else cell(stored, name)
+    listing.id_of = partial(id_under, listing.rule)
     return distinct(listing, lines, duplicates)
 
 
-def _only_cell(stored: Any) -> str | None:
-    return next(iter(stored.values())) if isinstance(stored, Mapping) and len(stored) == 1 else None
+def id_under(rule: str, input: Any) -> str | None:
+    """The id that a list with this rule gives to an input from another list, if that can be told."""
+    if not isinstance(input, Mapping):
+        return input if isinstance(input, str) and rule != BY_HASH else None
+    if rule == BY_HASH:
+        return hashed_id(input, True)
+    if rule.startswith(BY_COLUMN):
+        return cell(input, rule.removeprefix(BY_COLUMN))
+    return str(*input.values()) if len(input) == 1 else None
+
+
+def narrowed(input: Any, columns: Container[str]) -> Any:
+    """A row with only the cells under `columns`, which are column keys."""
+    if not isinstance(input, Mapping):
+        return input
+    return {name: text for name, text in input.items() if column_key(name) in columns}
 
 
 def distinct(listing: Listing, places: Sequence[int], duplicates: str | None, unit: str = "lines") -> Listing:
@@ -134,7 +149,7 @@ def distinct(listing: Listing, places: Sequence[int], duplicates: str | None, un
                 ids[at] = next(name for name in names if name not in taken)
     else:
         groups = [
-            f"{unit} {', '.join(str(places[at]) for at in [first[id], *copies][:10])}"
+            f"{unit} {', '.join(str(places[at]) for at in [first[id], *copies][:10])} ({id[:40]!r})"
             for id, copies in list(repeats.items())[:10]
         ]
         more = f", and {len(repeats) - 10:,} more sets" if len(repeats) > 10 else ""

@@ -3,6 +3,8 @@
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
+from msgspec import Struct
+
 from fourstate.core import transitions as moves
 from fourstate.core.records import (
     Commit,
@@ -36,25 +38,29 @@ _RARE_MOVES: dict[type, Callable[[Task, Any], Task]] = {
 }
 
 
-class Ledger:
-    def __init__(self) -> None:
-        self.uid = ""
-        self.listed: Listed | None = None
-        self.list_in_doubt = False  # damage may hide rows that ran
-        self.plan: Plan | None = None
-        self.tasks: dict[str, Task] = {}  # in list order, then the removed ones that have history
-        self.removed: set[str] = set()
-        self.first_ids: dict[str, str] = {}  # of renamed tasks, so that their keys stay the same
-        self.running: dict[str, Start] = {}
-        self.runners: dict[str, Joined] = {}  # those that have not left, alive or not
-        self.leaving: set[str] = set()
-        self.asked_to_stop: set[str] = set()
-        self.asked_to_end: dict[str, Start] = {}
-        self.last_left: Left | None = None
-        self.pause: Pause | None = None
-        self.last_start = 0.0
-        self.reopened: list[str] = []  # ids that have become a runner's business again, oldest first
-        self.staged: dict[str, list[str]] = {}
+class Ledger(Struct, eq=False):
+    uid: str = ""
+    listed: Listed | None = None
+    list_in_doubt: bool = False  # damage may hide rows that ran
+    plan: Plan | None = None
+    tasks: dict[str, Task] = {}  # in list order, then the removed ones that have history
+    removed: set[str] = set()
+    first_ids: dict[str, str] = {}  # of renamed tasks, so that their keys stay the same
+    running: dict[str, Start] = {}
+    runners: dict[str, Joined] = {}  # those that have not left, alive or not
+    leaving: set[str] = set()
+    asked_to_stop: set[str] = set()
+    asked_to_end: dict[str, Start] = {}
+    last_left: Left | None = None
+    pause: Pause | None = None
+    last_start: float = 0.0
+    reopened: list[str] = []  # ids that have become a runner's business again, oldest first
+    staged: dict[str, list[str]] = {}
+
+    def become(self, other: "Ledger") -> None:
+        """Take another's contents, for those who hold this object."""
+        for field in self.__struct_fields__:
+            setattr(self, field, getattr(other, field))
 
     def fold(self, records: Iterable[Record]) -> None:
         tasks, running = self.tasks, self.running

@@ -225,7 +225,7 @@ class Note(Line, tag="note"):
     state: LoggedState
     attempt: int
     at: float
-    kind: Literal["workspace", "late", "conflict", "renamed"]
+    kind: Literal["workspace", "late", "conflict", "renamed", "kept"]
     data: dict[str, Any] | None = None
     late: Result | None = None
 

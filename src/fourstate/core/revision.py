@@ -10,17 +10,35 @@ from fourstate.core.differences import Difference, brief, contrast, describe
 from fourstate.core.identity import Listing
 from fourstate.core.ledger import Ledger
 from fourstate.core.records import ABSENT, Decision, Hold, Note, Record, Renamed, Rows, Work
-from fourstate.core.states import FAILED, INTERRUPTED, NO_TRACE, PERSON, RUN, RUNNING, SUCCEEDED
-from fourstate.core.transitions import Task
+from fourstate.core.states import (
+    ADOPTED,
+    FAILED,
+    INTERRUPTED,
+    MARKED_FAILED,
+    NO_TRACE,
+    PERSON,
+    RUN,
+    RUNNING,
+    SUCCEEDED,
+    Next,
+)
+from fourstate.core.transitions import UNTOUCHED, Task
 from fourstate.errors import Changed
 
 MAYBE_EDITED = "maybe an edited row"
+_NAME_A_COLUMN = "Name the column that identifies a row with `--id COLUMN`."
+_MEND_NUMBERS = "A spreadsheet has probably rewritten the ids as numbers: put them back, and keep that column as text."
+_DECIDED = (MARKED_FAILED, ADOPTED)  # failures that say nothing of the command
 _SAMPLES = 3
 _CHUNK_BYTES = 1_000_000
-_CHOOSE = (
-    "Nothing ran. Say `--changed keep` to keep what was done and run only the rest, "
-    "or `--changed rerun` to do the finished tasks again. For a separate job, name a batch with -b."
-)
+
+
+def _choose(count: int) -> str:
+    return (
+        "Nothing ran. Say `--changed keep` to keep what was done, or `--changed rerun` to do "
+        f"{'that one task' if count == 1 else f'those {count:,} tasks'} again; untouched tasks run either way. "
+        "For a separate job, name a batch with -b."
+    )
 
 
 def rows(listing: Listing, token: str, skip: int) -> Iterator[Rows]:
@@ -65,32 +83,42 @@ class Revision:
             raise Changed(
                 f"The input has changed for {len(edited):,} of the tasks that were attempted:\n"
                 + "\n".join(samples)
-                + f"\n{_CHOOSE}"
+                + f"\n{_choose(len(edited))}"
             )
         if gone and difference.appeared and self._choice is None:
+            sample = difference.vanished[gone[0]], next(iter(difference.appeared.values()))
             cut = sum(ledger.tasks[id].state == INTERRUPTED for id in gone)
             raise Changed(
                 f"{len(gone):,} attempted rows{f' ({cut:,} of them interrupted)' * bool(cut)} are gone from the list "
                 f"and {len(difference.appeared):,} are new, "
                 "so some were probably edited, and running them could do their work twice. For example:\n"
-                f"{contrast(difference.vanished[gone[0]], next(iter(difference.appeared.values())))}\n"
-                "Nothing ran. Name the column that identifies a row with `--id COLUMN`. Or say "
+                f"{contrast(*(difference.renumbered or sample))}\n"
+                f"Nothing ran. {_MEND_NUMBERS if difference.renumbered else _NAME_A_COLUMN} Or say "
                 "`--changed keep` to hold the new rows, or `--changed rerun` to run them."
             )
+        for id in edited:
+            # An inspection would be given the new input, and would look for the wrong thing.
+            if (task := ledger.tasks[id]).held:
+                step = 1 if self._choice == "rerun" else task.step
+                self._hold(id, PERSON, step, "its input has changed since that attempt", self._choice == "rerun")
         if self._choice == "rerun":
             self._redo(edited, 1, "its input changed")
-        elif gone:
+            return
+        self._keep(edited, 1)
+        if gone:
             why = "it appeared as an attempted row vanished"
             for id in difference.appeared:
                 self.records[id] = Hold(id, self._now, PERSON, self._by, MAYBE_EDITED, why)
 
-    def of_earlier_holds(self, listing: Listing) -> None:
-        """`rerun` also runs the rows that an earlier `keep` held."""
-        if self._choice == "rerun":
-            for id in listing.ids:
-                old = self._old_ids.get(id, id)
-                if (task := self._ledger.tasks.get(old)) and task.state == NO_TRACE and task.cause == MAYBE_EDITED:
-                    self.records[old] = Hold(id, self._now, RUN, self._by)
+    def of_earlier_choices(self, listing: Listing) -> None:
+        """`rerun` also takes back an earlier `keep`."""
+        for id in listing.ids if self._choice == "rerun" else ():
+            old = self._old_ids.get(id, id)
+            task = self._ledger.tasks.get(old, UNTOUCHED)
+            if task.stale_from:
+                self._redo([old], task.stale_from, "it was kept after a change")
+            elif task.state == NO_TRACE and task.cause == MAYBE_EDITED:
+                self.records[old] = Hold(id, self._now, RUN, self._by)
 
     def of_work(self, before: Work, work: Work) -> None:
         step = first_changed_step(before, work)
@@ -102,43 +130,51 @@ class Revision:
         if self._choice == "rerun":
             self._redo(reached, step, f"{what} changed")
         elif not passed:
-            failed = [id for id, task in reached.items() if task.state == FAILED]
+            failed = [id for id, task in reached.items() if task.state == FAILED and task.cause not in _DECIDED]
             self._redo(failed, step, f"{what} changed before anything had succeeded")
         elif step > 1:
-            self.notices.append(
-                f"Step {step} has changed. Tasks that passed it stay as they are; `--changed rerun` on the run "
-                "that changes a step checks them again."
-            )
-        elif self._choice is None:
+            self._keep(reached, step)
+            self.notices.append(f"Step {step} has changed. Tasks that passed it stay so, until `--changed rerun`.")
+        elif self._choice == "keep":
+            self._keep(reached, step)
+        else:
             was, now = describe(before), describe(work)
             if was == now:
                 was, now = before.code or was, work.code or now
             raise Changed(
                 f"{what.capitalize()} has changed since it succeeded for {passed:,} of the tasks:\n"
-                f"{contrast(was, now)}\n{_CHOOSE}"
+                f"{contrast(was, now)}\n{_choose(sum(task.state != INTERRUPTED for task in reached.values()))}"
             )
 
-    def _redo(self, ids: Iterable[str], step: int, why: str) -> None:
-        """Send tasks back to `step`. An interrupted one stays held: its attempt may have acted."""
+    def _keep(self, ids: Iterable[str], step: int) -> None:
+        for id in ids:
+            task = self._ledger.tasks[id]
+            if task.state == SUCCEEDED and task.next is None and not 0 < task.stale_from <= step:
+                note = Note(self._renamed.get(id, id), SUCCEEDED, task.attempts, self._now, "kept", {"step": step})
+                self.records.setdefault(id, note)
+
+    def _redo(self, ids: Iterable[str], first_step: int, why: str) -> None:
+        """Send tasks back to `first_step`. An interrupted one stays held: its attempt may have acted."""
         for id in ids:
             task = self._ledger.tasks[id]
             if id in self.records or task.state in (RUNNING, NO_TRACE):
                 continue
-            record: Record
+            step = min(first_step, task.stale_from or first_step)
             if task.state == INTERRUPTED:
-                if task.step <= step and not task.steps:
-                    continue
-                record = Decision(
-                    id, INTERRUPTED, task.attempts, self._now, "held", self._by, task.next, task.cause, step, why,
-                    afresh=step == 1,
-                )  # fmt: skip
-            elif task.state == FAILED and task.step < step:
-                continue
-            else:
-                (record,) = decide(self._ledger, id, Ruling("rerun", self._by, why, from_step=step), self._now)
-                assert isinstance(record, Decision)
-                record.step, record.afresh = min(step, task.step + 1), step == 1
-            self.records[id] = replace(record, id=self._renamed.get(id, id))
+                if task.step > step or task.steps:  # an inspection of an earlier step would find the old work
+                    self._hold(id, PERSON if task.held else task.next, step, why, step == 1)
+            elif task.state == SUCCEEDED or task.step >= step:
+                (rerun,) = decide(self._ledger, id, Ruling("rerun", self._by, why), self._now)
+                assert isinstance(rerun, Decision)
+                rerun.id, rerun.step, rerun.afresh = self._renamed.get(id, id), min(step, task.step + 1), step == 1
+                self.records[id] = rerun
+
+    def _hold(self, id: str, next: Next, step: int, why: str, afresh: bool) -> None:
+        task = self._ledger.tasks[id]
+        self.records[id] = Decision(
+            self._renamed.get(id, id), INTERRUPTED, task.attempts, self._now, "held", self._by, next, task.cause, step,
+            why, afresh=afresh,
+        )  # fmt: skip
 
 
 def first_changed_step(before: Work, work: Work) -> int | None:

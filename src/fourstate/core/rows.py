@@ -5,6 +5,8 @@ from functools import lru_cache
 from typing import Any
 from unicodedata import normalize
 
+import msgspec
+
 MAX_TASKS = 10_000_000
 MAX_INPUT_BYTES = 16_000_000
 
@@ -16,6 +18,11 @@ Item = str | Mapping[str, str]
 def column_key(name: str) -> str:
     """The form in which two spellings of one column name are equal."""
     return "_".join(normalize("NFC", name).casefold().replace("_", " ").split())
+
+
+def cell_text(cell: object) -> str:
+    """Text as it is, and anything else as JSON."""
+    return cell if isinstance(cell, str) else msgspec.json.format(msgspec.json.encode(cell), indent=0).decode()
 
 
 class Row(dict[str, str]):

@@ -27,6 +27,11 @@ LOST_CONTACT: Final = "lost contact"
 DAMAGED_LOG: Final = "damaged log"
 NOT_STARTED: Final = "not started"
 BETWEEN_STEPS: Final = "between steps"
+ADOPTED: Final = "adopted"
+MARKED_FAILED: Final = "marked failed"
+
+# Why a runner stopped early, besides a limit or a signal.
+HALT, MAX_TASKS, UNTIL, ASKED = "halt", "max tasks", "until", "asked to stop"
 
 CLEARED: Final = (RUN, WAIT)
 """The values of `next` that allow a start."""

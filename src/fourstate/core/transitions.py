@@ -58,6 +58,7 @@ class Task(Struct, frozen=True, gc=False):
     ended: float = 0.0
     not_before: float = 0.0
     conflict: bool = False
+    stale_from: int = 0  # the step from which its result was kept, though the input or the work has changed
 
     @property
     def held(self) -> bool:
@@ -161,4 +162,6 @@ def after_hold(task: Task, hold: Hold) -> Task:
 
 
 def after_note(task: Task, note: Note) -> Task:
+    if note.kind == "kept":
+        return replace(task, stale_from=min(filter(None, (task.stale_from, (note.data or {}).get("step", 1)))))
     return replace(task, conflict=True) if note.kind == "conflict" else task

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from fourstate.core.identity import Listing
 from fourstate.core.records import Decision, Listed, Plan, Record, Rows, Work
 from fourstate.core.revision import rows
-from fourstate.core.states import FAILED, INSPECT, INTERRUPTED, PERSON, SUCCEEDED
+from fourstate.core.states import ADOPTED, FAILED, INSPECT, INTERRUPTED, PERSON, SUCCEEDED
 from fourstate.engine.host import user_name
 from fourstate.engine.journal import Journal, clock
 from fourstate.errors import UsageError
@@ -24,8 +24,8 @@ def adopt(journal: Journal, listing: Listing, states: Mapping[str, str], logs: s
         if state == SUCCEEDED:
             return Decision(id, SUCCEEDED, 1, now, SUCCEEDED, by, note=note)
         if state == FAILED:
-            return Decision(id, FAILED, 1, now, FAILED, by, PERSON, "adopted", note=note)
-        cause = "adopted" if state == INTERRUPTED else UNLOGGED
+            return Decision(id, FAILED, 1, now, FAILED, by, PERSON, ADOPTED, note=note)
+        cause = ADOPTED if state == INTERRUPTED else UNLOGGED
         return Decision(id, INTERRUPTED, 1, now, "held", by, INSPECT, cause, note=note)
 
     records: list[Record] = []

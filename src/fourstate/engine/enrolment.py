@@ -1,7 +1,7 @@
 """What a run records before anything starts: its list, its plan, and what the changes to them call for."""
 
 import os
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Container, Iterator
 from datetime import datetime
 
 from msgspec import Struct
@@ -108,16 +108,19 @@ class Enrolment:
         revision = Revision(ledger, renamed, request.options.get("changed"), by, now)
         if difference:
             revision.of_list(difference)
-        if listing:
-            revision.of_earlier_holds(listing)
         records = renaming(ledger, renamed, now)
         if ledger.plan:
             revision.of_work(ledger.plan.work, request.plan.work)
             rewrites = difference and (difference.edited or new_ids)
-            if rewrites or first_changed_step(ledger.plan.work, request.plan.work):
-                _refuse_if_in_use(others, ledger, renamed)
+            step = first_changed_step(ledger.plan.work, request.plan.work)
+            if rewrites or step:
+                reruns = step is not None and request.options.get("changed") == "rerun"
+                edited = difference.edited if difference else {}
+                _refuse_if_in_use(others, ledger, renamed, ledger.tasks if reruns or renamed else edited)
                 if out_of_date := tuple(ledger.runners):  # out of contact, and they may come back
                     records.append(StopAsked(now, by, out_of_date))
+        if listing:
+            revision.of_earlier_choices(listing)
         if listing and self._token:
             extends = bool(difference and difference.kept)
             records.append(
@@ -151,19 +154,21 @@ class Enrolment:
 
 def name_runner(runner: Joined) -> str:
     since = datetime.fromtimestamp(runner.at).strftime("%b %d %H:%M:%S")
-    return f"Another runner (pid {runner.pid} on {runner.host}, {runner.user}'s, since {since})"
+    return f"Another runner (pid {runner.pid} on {runner.host}, started by {runner.user} at {since})"
 
 
-def _refuse_if_in_use(others: Survey, ledger: Ledger, renamed: Collection[str]) -> None:
-    """A result that is still to come names its task by the old id."""
+def _refuse_if_in_use(others: Survey, ledger: Ledger, renamed: Collection[str], affected: Container[str]) -> None:
+    """A result that is still to come names its task by the old id, and a running task takes no decision."""
     for id in renamed:
         if ledger.tasks[id].cause == LOST_CONTACT and ledger.tasks[id].start:
             raise Busy(
                 f"Task {id!r} may still be running on a host that lost contact, so its id cannot change now. "
                 "Wait for its result, or decide about it with `fourstate resolve`."
             )
-    if others.alive or (renamed and ledger.running):
-        who = name_runner(others.alive[0]) if others.alive else f"Task {next(iter(ledger.running))!r}"
+    ended = {result.id for result in others.results}
+    running = next((id for id in ledger.running if id in affected and id not in ended), None)
+    if others.alive or running is not None:
+        who = name_runner(others.alive[0]) if others.alive else f"Task {running!r}"
         raise Busy(
             f"{who} is still working with the command and inputs as they were, so they cannot change now. "
             "Wait for it, or end it with `fourstate stop`."

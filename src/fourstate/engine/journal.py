@@ -10,7 +10,7 @@ from typing import TypeVar
 from fourstate.core.ledger import Ledger
 from fourstate.core.records import FORMAT, Record, decode, encode
 from fourstate.core.transitions import IllegalMove
-from fourstate.engine import payloads
+from fourstate.engine import cache, payloads
 from fourstate.errors import DamagedLog, StoreError, Unreachable
 from fourstate.stores.base import Log, Position
 from fourstate.stores.file_log import FileLog
@@ -31,6 +31,7 @@ class Journal:
         self.ledger = Ledger()
         self.position = Position()
         self.lock = RLock()  # held while the ledger changes
+        self._cached: int | None = None  # how many of the log's bytes the cache covers, once we have looked
         self._unsettled: tuple[Sequence[Record], bytes] | None = None
         self._late: list[Sequence[Record]] = []
 
@@ -43,18 +44,31 @@ class Journal:
     def start_over(self, log: Log) -> None:
         """Forget what was read, and read `log` from now on. The ledger stays the same object."""
         with self.lock:
-            self.log, self.position = log, Position()
-            vars(self.ledger).update(vars(Ledger()))
+            self.log, self.position, self._cached = log, Position(), sys.maxsize
+            self.ledger.become(Ledger())
 
     def catch_up(self) -> None:
         with self.lock:
             self._settle()
+            first = self._cached is None
+            if first:
+                self.position = cache.restore(self.log, self.ledger)
+                self._cached = self.position.offset
             for block, after in self._read(self.position):
                 try:
                     self.ledger.fold(decode(block))
                 except (ValueError, RecursionError, IllegalMove) as why:
                     raise self._impossible(why, after) from why
                 self.position = after
+            if first:
+                self.save_cache()
+
+    def save_cache(self) -> None:
+        """Spare later readers the fold, if it is long. The ledger must hold nothing that the log does not."""
+        with self.lock:
+            if self._cached is not None and self.position.offset - self._cached > cache.WORTH_SAVING:
+                cache.save(self.log, self.ledger, self.position)
+                self._cached = self.position.offset
 
     def _read(self, after: Position) -> Iterator[tuple[bytes, Position]]:
         try:

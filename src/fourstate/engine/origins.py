@@ -1,5 +1,6 @@
 """Notes, kept outside every store, of where each list's batch is, so a missing store never looks new."""
 
+import re
 from contextlib import suppress
 from hashlib import blake2b
 from pathlib import Path
@@ -7,14 +8,21 @@ from pathlib import Path
 import msgspec
 from msgspec import Struct
 
+from fourstate.core.differences import describe
+from fourstate.core.records import Work
 from fourstate.errors import UsageError
-from fourstate.stores import disk
+from fourstate.stores import DEFAULT_STORE, disk
 from fourstate.stores.base import Store
 
 
 class Origin(Struct):
     source: str  # the list's file, or the script that calls the library
     purpose: str  # the command, or the library's batch name
+
+
+def purpose_of(work: Work) -> str:
+    """The command without its folders, since from cron the same job is typed with full paths."""
+    return " ".join(word.rpartition("/")[2] for word in re.split(r"[\s'\"]+", describe(work)) if word)
 
 
 class _Whereabouts(Struct):
@@ -47,16 +55,21 @@ def note(origin: Origin, store: Store, batch: str) -> None:
 
 def refuse_if_made_before(origin: Origin, store: Store) -> None:
     for earlier in _notes(f"{_digest((origin.source, origin.purpose))}-*").values():
-        if earlier.store == store.where and earlier.batch in store.batches():
-            continue
-        if "://" in earlier.store or Path(earlier.store, earlier.batch).exists():
-            fate = f"Its log is in another store. To carry on with it, use `--store {earlier.store}`."
-        else:
-            fate = "Its log is gone from there, so nothing says which tasks have acted. Put it back if you can."
-        raise UsageError(
-            f"{origin.source} was run like this before, as the batch {earlier.batch!r} in {earlier.store}. "
-            f"{fate} Nothing ran. To run every task again, say --new."
-        )
+        if earlier.store != store.where or earlier.batch not in store.batches():
+            raise made_before(origin, earlier.store, earlier.batch)
+
+
+def made_before(origin: Origin, store: str, batch: str) -> UsageError:
+    if "://" not in store and not Path(store, batch).exists():
+        fate = "Its log is gone from there, so nothing says which tasks have acted. Put it back if you can."
+    elif Path(store).name == DEFAULT_STORE:
+        fate = f"To carry on with it, run this from {Path(store).parent}, or else use `--store {store}`."
+    else:
+        fate = f"To carry on with it, use `--store {store}`."
+    return UsageError(
+        f"{origin.source} was run like this before, as the batch {batch!r} in {store}. "
+        f"{fate} Nothing ran. To run every task again, say --new."
+    )
 
 
 def forget_origin(origin: Origin) -> None:
@@ -66,6 +79,12 @@ def forget_origin(origin: Origin) -> None:
 
 def noted_batches(store: Store) -> set[str]:
     return {found.batch for found in _notes("*-*").values() if found.store == store.where}
+
+
+def stores_for(folder: str, other_than: Store) -> list[str]:
+    """The other stores in which lists under `folder` were run."""
+    notes = _notes("*-*").values()
+    return sorted({one.store for one in notes if one.origin.source.startswith(f"{folder}/")} - {other_than.where})[:5]
 
 
 def forget_batch(store: Store, batch: str) -> None:

@@ -42,9 +42,12 @@ def adopt(log: Log, name: str, source: Path, fd: int) -> Payload:
     disk.make_folder(target.parent)
     size = os.fstat(fd).st_size
     disk.sync(fd)
-    if os.fstat(fd).st_nlink:
+    try:
+        if not os.fstat(fd).st_nlink:
+            raise FileNotFoundError
         os.rename(source, target)
-    else:  # the store was deleted under the task
+    except FileNotFoundError:  # the store was deleted under the task
+        disk.make_folder(target.parent)
         with open(disk.create(target), "wb") as copy:
             copy.writelines(os.pread(fd, _CHUNK, at) for at in range(0, size, _CHUNK))
             copy.flush()

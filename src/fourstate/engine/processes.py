@@ -2,8 +2,7 @@
 
 import os
 import signal
-import time
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from contextlib import suppress
 from typing import NamedTuple
 
@@ -97,16 +96,3 @@ def send(processes: Iterable[Process], number: int) -> None:
                 os.kill(process.pid, number)
                 if number == signal.SIGTERM:
                     os.kill(process.pid, signal.SIGCONT)  # a suspended process cannot act on it
-
-
-def end(search: Callable[[], list[Process]], grace: float) -> list[Process]:
-    """TERM what `search` finds, KILL what is left after `grace`, and return what would not die."""
-    left = search()
-    send(left, signal.SIGTERM)
-    kill_at = time.monotonic() + grace
-    while left and time.monotonic() < kill_at + DEFAULT_GRACE:
-        time.sleep(0.02)
-        left = [process for process in left if process.alive()] or search()
-        if time.monotonic() >= kill_at:
-            send(left + search(), signal.SIGKILL)
-    return left

@@ -30,7 +30,8 @@ class Survey(Struct):
 class Recovery:
     def __init__(self, journal: Journal, me: str | None = None) -> None:
         self._journal, self._log, self._me = journal, journal.log, me
-        self._last_seen: dict[str, list[processes.Process]] = {}
+        self.last_seen: dict[str, list[processes.Process]] = {}  # by token
+        self.ended_by_us: dict[str, tuple[Start, str, str]] = {}  # by id: the orphan, a cause and a detail
 
     def check_files(self, *, writing: bool = False) -> None:
         """Catch up, and refuse a log that ends before the start of an attempt that left its file."""
@@ -134,7 +135,10 @@ class Recovery:
         for start in starts:
             if start not in living:
                 out, err = slots.output_so_far(self._log, ledger, start, keep=keep_output)
-                survey.results.append(self._presumed(start, Outcome(INTERRUPTED, out=out, err=err, cause=RUNNER_DIED)))
+                ours = self.ended_by_us.get(start.id)
+                cause, detail = ours[1:] if ours and ours[0] == start else (RUNNER_DIED, "")
+                outcome = Outcome(INTERRUPTED, out=out, err=err, cause=cause, detail=detail)
+                survey.results.append(self._presumed(start, outcome))
         if not living:
             survey.dead.append(runner)
 
@@ -158,7 +162,7 @@ class Recovery:
     def _living(self, starts: list[Start]) -> list[Start]:
         unlocked = [s for s in starts if not disk.is_locked(slots.lock_path(self._log, s.runner, s.slot))]
         trails = {start.id: self.trail(start) for start in unlocked}
-        seen = self._last_seen
+        seen = self.last_seen
         if lost := [t for t in trails.values() if not any(process.alive() for process in seen.get(t.token, ()))]:
             seen.update(processes.find(lost))
         return [start for start in starts if start.id not in trails or seen[trails[start.id].token]]

@@ -26,6 +26,7 @@ from fourstate.core.states import INTERRUPTED, NOT_STARTED, SIGNAL, TIMEOUT
 from fourstate.core.transitions import UNTOUCHED
 from fourstate.engine.enrolment import Enrolment, Request
 from fourstate.engine.journal import Journal, clock
+from fourstate.engine.orphans import Orphans
 from fourstate.engine.presence import Presence
 from fourstate.engine.recovery import Recovery, Survey
 from fourstate.errors import Busy, FourstateError, StoreError, Unreachable, UsageError
@@ -102,6 +103,7 @@ class Runner:
             self._pass_on_notices()
         for notice in enrolment.notices:
             say(notice)
+        self._orphans, self._ending_orphans = Orphans(journal, self._recovery), False
         rules = Rules(request.plan.work.steps, options.get("retries"), bool(options.get("retry_on")), random)
         self.scheduler = Scheduler(
             self.ledger, self.id, options, rules, clock(),
@@ -260,6 +262,9 @@ class Runner:
         if leaving:
             ids += [start.id for start in self.ledger.running.values() if start.runner in leaving]
         self.scheduler.orphans = set(ids)
+        if timeout := self._timeout:  # or one hung orphan would keep its slot all night
+            overdue = (start for start in self.others.orphans if self._orphans.age(start) > timeout)
+            self._ending_orphans = self._orphans.press(overdue, TIMEOUT)
         if unnamed := [id for id in ids if id not in self._named_orphans]:
             self._named_orphans.update(unnamed)
             self.say(
@@ -309,7 +314,7 @@ class Runner:
         if self.failure:
             return True
         with self.journal.lock:
-            return self._outage is None and self.scheduler.done(clock())
+            return self._outage is None and self.scheduler.done(clock()) and not self._ending_orphans
 
     def exit_code(self) -> int:
         sharing = self.others.alive if self._options.get("join") else []
@@ -330,6 +335,7 @@ class Runner:
                     self._recover()
                     if all(start.runner != self.id for start in self.ledger.running.values()):
                         (self.left,) = self.journal.commit(lambda: [Left(self.id, clock(), *why)])
+                        self.journal.save_cache()
             self._pass_on_notices()
         finally:
             self._release(left=self.left is not None)

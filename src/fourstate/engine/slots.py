@@ -5,7 +5,6 @@ They belong to a runner's slot and are used again and again, so a quiet task mak
 
 import os
 from contextlib import suppress
-from hashlib import blake2b
 from pathlib import Path
 
 import msgspec
@@ -32,6 +31,8 @@ class Mark(Struct, array_like=True):
 
 def task_key(ledger: Ledger, id: str) -> str:
     """An idempotency key: the same for every attempt of a task, and for no other task or batch."""
+    from hashlib import blake2b  # slow to import, and most readers never need it
+
     return blake2b(f"{ledger.uid}\0{ledger.first_ids.get(id, id)}".encode(), digest_size=16).hexdigest()
 
 

@@ -1,9 +1,11 @@
-"""Ctrl-C. The first lets the calls in flight finish; the second is Python's own."""
+"""Ctrl-C and a closed terminal let the calls in flight finish. A second Ctrl-C is Python's own."""
 
 import os
 import signal
+import stat
 import threading
 from collections.abc import Callable
+from contextlib import suppress
 from contextvars import copy_context
 from types import FrameType
 from typing import Any
@@ -33,6 +35,8 @@ class CtrlC:
                 _listeners.append(self)
             if handler is not _handle and _is_stock(handler):
                 _displaced = signal.signal(signal.SIGINT, _handle)
+            if _listeners and signal.getsignal(signal.SIGHUP) is signal.SIG_DFL:
+                signal.signal(signal.SIGHUP, _hang_up)
         return self
 
     def __exit__(self, *_: object) -> None:
@@ -48,9 +52,12 @@ class CtrlC:
 
     def _press(self) -> None:
         self.presses += 1
-        self._run.stop(SIGNAL)
+        self._stop()
         if self.presses == 1:
             self._context.run(self._run.say, _FINISHING)
+
+    def _stop(self) -> None:
+        self._run.stop(SIGNAL)
         if self._wake:
             self._wake()
 
@@ -70,7 +77,21 @@ def _handle(number: int, frame: FrameType | None) -> None:
         _displaced(number, frame)
 
 
+def _hang_up(number: int, _: FrameType | None) -> None:
+    # Printing to a terminal that is gone would raise, and turn a call that was paid for into a failure.
+    with open(os.devnull, "wb") as nowhere:
+        for fd in (1, 2):
+            with suppress(OSError):
+                if stat.S_ISCHR(os.fstat(fd).st_mode):
+                    os.dup2(nowhere.fileno(), fd)
+    for listener in _listeners.copy():
+        listener._run.escape = listener._run.escape or SystemExit(128 + number)
+        listener._stop()
+
+
 def _restore() -> None:
+    if signal.getsignal(signal.SIGHUP) is _hang_up:
+        signal.signal(signal.SIGHUP, signal.SIG_DFL)
     if signal.getsignal(signal.SIGINT) is _handle:
         signal.signal(signal.SIGINT, _displaced)
 

@@ -7,7 +7,7 @@ from contextlib import closing, contextmanager
 
 from msgspec import Struct
 
-from fourstate.engine import batches
+from fourstate.engine import batches, lifecycle
 from fourstate.engine.journal import Journal
 from fourstate.engine.origins import Origin
 from fourstate.library.keywords import respelled
@@ -39,7 +39,7 @@ class Place(Struct, frozen=True):
     def for_run(self, new: bool, say: Callable[[str], None]) -> Iterator[tuple[Journal, Hints]]:
         with (
             closing(open_store(self.address)) as store,
-            batches.for_run(store, self.name, new=new, origin=self.origin, default_store=True, say=say) as journal,
+            lifecycle.for_run(store, self.name, new=new, origin=self.origin, default_store=True, say=say) as journal,
         ):
             yield journal, self._hints(store.where)
 

@@ -7,8 +7,8 @@ from typing import Any, Generic, TypeVar, overload
 
 from fourstate.core import summary
 from fourstate.core.records import Decision, Header, Note, Result
-from fourstate.core.scheduler import HALT, Stop
-from fourstate.core.states import FAILED, INTERRUPTED, LIMIT, NO_TRACE, RUNNING, SUCCEEDED, State
+from fourstate.core.scheduler import Stop
+from fourstate.core.states import FAILED, HALT, INTERRUPTED, LIMIT, NO_TRACE, RUNNING, SUCCEEDED, State
 from fourstate.engine import history, payloads
 from fourstate.engine.journal import Journal
 from fourstate.engine.recovery import Survey
@@ -132,6 +132,10 @@ class Report(Generic[Value]):
     def _read(self, ids: list[str], missing: Any) -> Iterator[tuple[str, Any]]:
         decode = values.decoder(self._kind)
         with self._place.existing() as (journal, _):
+            if (plan := self._ledger.plan) and plan.work.function is None:
+                raise UsageError(
+                    "This batch runs a command, so it has no values. `fourstate output` prints its output."
+                )
             found = _successes(self._rewound(journal), ids)
             if missing is _RAISE and len(found) < len(ids):
                 raise Incomplete(self._why_missing([id for id in ids if id not in found]))
@@ -160,7 +164,7 @@ class Report(Generic[Value]):
         text = f"There is no value for {tasks(len(ids))}: {some(ids[:20], len(ids), 60)}.\n"
         if unstored := [id for id in ids if self._ledger.tasks[id].next is None and id not in self._ledger.running]:
             text += f"{unstored_value(unstored[0])}\n"
-        return f"{text}{self}\nFor the values that there are, ask for values(missing=None)."
+        return f"{text}{self!r}\nprint(report) says what to do. For the values that there are: values(missing=None)."
 
     def __str__(self) -> str:
         from fourstate.views.status import status_lines
@@ -190,8 +194,8 @@ class Report(Generic[Value]):
 
 def unstored_value(id: str) -> str:
     return (
-        f"Task {id!r} succeeded, but only its value's repr could be stored; `fourstate show` has it. "
-        f'Give it a value with batch.resolve({id!r}, "succeeded", value=...).'
+        f"Task {id!r} succeeded, but its value was not stored; `fourstate show` has what is known. "
+        f'Give it one with batch.resolve({id!r}, "succeeded", value=...), or clear it with "rerun".'
     )
 
 
@@ -204,10 +208,22 @@ def _successes(journal: Journal, ids: list[str]) -> dict[str, Result | Decision]
         record = event.late if isinstance(event, Note) else event
         if isinstance(record, Result | Decision) and record.state == SUCCEEDED:
             earlier = found.get(id)
-            if record.value or record.value_file or earlier is None or earlier.attempt != record.attempt:
+            if _has_value(record) or earlier is None or earlier.attempt != record.attempt:
                 record.value = record.value.copy()  # lets go of the block that it was read from
                 found[id] = record
-    return {id: record for id, record in found.items() if record.cause != values.NOT_STORABLE}
+    # A task that was marked succeeded with no value has lost its answer, unless the function gives none anyway.
+    unknown = {id for id, record in found.items() if isinstance(record, Decision) and not _has_value(record)}
+    if unknown and not any(map(_is_an_answer, (event for _, event in history.events(journal)))):
+        unknown.clear()
+    return {id: record for id, record in found.items() if record.cause != values.NOT_STORABLE and id not in unknown}
+
+
+def _has_value(record: Result | Decision) -> bool:
+    return bool(record.value or record.value_file)
+
+
+def _is_an_answer(event: object) -> bool:
+    return isinstance(event, Result) and _has_value(event) and bytes(event.value) != b"null"
 
 
 Item = TypeVar("Item", covariant=True)

@@ -80,7 +80,8 @@ class Run:
             if found.get("also"):
                 from fourstate.work.elsewhere import Elsewhere
 
-                elsewhere = stack.enter_context(closing(Elsewhere(found["also"], list(self.items))))
+                rule = listing.rule if listing else ""
+                elsewhere = stack.enter_context(closing(Elsewhere(found["also"], list(self.items), rule)))
             if listing and self.retrying is None:
                 journal, self._hints = stack.enter_context(self.place.for_run(found.get("new", False), self.say))
             else:

@@ -2,7 +2,7 @@
 
 import os
 
-from fourstate.errors import UsageError
+from fourstate.errors import UsageError, missing_extra
 from fourstate.stores.base import Store
 from fourstate.stores.file import FileStore
 
@@ -34,10 +34,7 @@ def open_store(address: str | os.PathLike[str] | None) -> Store:
     try:
         return RemoteStore(url, import_module(f"{__name__}.{kind}").connect)
     except ImportError as error:
-        raise UsageError(
-            f"A {url.scheme}:// store needs fourstate's `{kind}` extra ({str(error).splitlines()[0]}). "
-            f'In a clone of fourstate, run: pip install ".[{kind}]"'
-        ) from None
+        raise missing_extra(kind, f"A {url.scheme}:// store ({str(error).splitlines()[0]})") from None
 
 
 def redacted(address: str | os.PathLike[str]) -> str:

@@ -6,13 +6,25 @@ from typing import NamedTuple
 
 from fourstate.core.ledger import Ledger
 from fourstate.core.records import Left, Work
-from fourstate.core.scheduler import HALT
-from fourstate.core.states import CLEARED, FAILED, INTERRUPTED, LOST_CONTACT, NO_TRACE, PERSON, RUN, WAIT, Next, State
+from fourstate.core.states import (
+    CLEARED,
+    FAILED,
+    HALT,
+    INSPECT,
+    INTERRUPTED,
+    LOST_CONTACT,
+    NO_TRACE,
+    PERSON,
+    RUN,
+    WAIT,
+    Next,
+    State,
+)
 from fourstate.core.summary import counts
 from fourstate.core.transitions import UNTOUCHED, Task
 from fourstate.engine import host
 from fourstate.engine.recovery import DIED, REBOOTED, Survey
-from fourstate.views.words import Hints
+from fourstate.views.words import Hints, one_line
 
 _MOST_IDS = 30
 
@@ -50,6 +62,13 @@ def fate(state: State, next: Next) -> str:
     if next == RUN and state != NO_TRACE:
         return "cleared to run"
     return "waits for a person" if next == PERSON and state != FAILED else ""
+
+
+def open_step(ledger: Ledger, task: Task) -> str | None:
+    """Words for the step that a verdict would settle, if the task has steps."""
+    if task.open_step:
+        return f"step {one_line(task.open_step, 30)}"
+    return f"step {task.step}" if ledger.plan and ledger.plan.work.steps > 1 else None
 
 
 def is_library(ledger: Ledger) -> bool:
@@ -103,7 +122,10 @@ class Situation:
         commands = []
         if held:
             first = next((group for group in held if group.state == INTERRUPTED), held[0]).ids[:1]
-            commands += [hints.command("show", ids=first), hints.command("resolve", "--as", "rerun", ids=first)]
+            commands.append(hints.command("show", ids=first))
+            # Where the batch has its own inspector, a ready-made rerun would only invite a blind one.
+            if not (ledger.plan and "inspect" in ledger.plan.options and ledger.tasks[first[0]].next == INSPECT):
+                commands.append(hints.command("resolve", "--as", "rerun", ids=first))
             if sum(len(group.ids) for group in held) > 1:
                 commands.append(hints.command("resolve"))
         elif failed:

@@ -6,12 +6,13 @@ from typing import Any
 import msgspec
 
 from fourstate.core.records import Decision, Hold, Joined, Note, Output, Result, Start, Step
+from fourstate.core.rows import cell_text
 from fourstate.core.states import BETWEEN_STEPS, FAILED, INTERRUPTED, NO_TRACE, PERSON, PRESUMED, RUNNING
 from fourstate.engine import history, payloads
 from fourstate.engine.snapshot import Snapshot
 from fourstate.engine.stories import Story, stories
 from fourstate.views import attention, listing, stored
-from fourstate.views.words import Hints, cell_text, one_line, plain, some, span, timestamp, when
+from fourstate.views.words import Hints, one_line, plain, some, span, timestamp, when
 
 _TEXT_BYTES, _JSON_BYTES = 4000, 1_000_000
 _MOST_LINES = 30
@@ -112,6 +113,13 @@ def show_lines(snapshot: Snapshot, story: Story, hints: Hints) -> list[str]:
         lines += ["", "History", *(f"  {line}" for line in history_lines(snapshot, story, runner_names(snapshot)))]
     if changes := workspace_changes(snapshot, story):
         lines += ["", *workspace_lines(changes)]
+    if task.held and task.state == INTERRUPTED and (step := attention.open_step(ledger, task)):
+        script = (
+            f" (`{one_line(ledger.plan.work.then[task.step - 2], 60)}`)"
+            if ledger.plan and 1 < task.step <= ledger.plan.work.steps
+            else ""
+        )
+        lines += ["", f"A verdict is about {step}{script} alone. Earlier steps are not repeated."]
     if commands := commands_for(snapshot, story, hints):
         pad = max(map(len, commands)) + 1
         lines += ["", *(f"{f'{label}:':<{pad}} {command}" for label, command in commands.items())]
@@ -130,15 +138,18 @@ def commands_for(snapshot: Snapshot, story: Story, hints: Hints) -> dict[str, st
     if snapshot.damage:
         return {"To mend the log first": hints.command("repair")}
     if task.held:
-        done, undone = ("it was done elsewhere", "it is free") if task.state == NO_TRACE else _OUTCOMES
+        done, undone = "it did its work", "it is safe to repeat"
+        if task.state == NO_TRACE:
+            done, undone = "it was done elsewhere", "it is free"
+        elif step := attention.open_step(snapshot.ledger, task):
+            done, undone = f"{step} succeeded", f"{step} is safe to repeat"
+        elif attention.is_library(snapshot.ledger):
+            done += ", and you do not need its value"
         verdicts = {f"If {done}": "succeeded", f"If {undone}": "rerun", "To give it up": "failed"}
         return {label: hints.command("resolve", "--as", verdict, ids=ids) for label, verdict in verdicts.items()}
     if task.state == FAILED and task.next == PERSON and story.id not in snapshot.ledger.removed:
         return {"To try again": attention.retry_command(snapshot.ledger, hints, ids)}
     return {"To end it": hints.command("stop", ids=ids)} if task.state == RUNNING else {}
-
-
-_OUTCOMES = ("it did its work", "it is safe to repeat")
 
 
 def history_lines(snapshot: Snapshot, story: Story, names: dict[str, str], most: int = _TEXT_BYTES) -> Iterator[str]:
@@ -152,14 +163,16 @@ def history_lines(snapshot: Snapshot, story: Story, names: dict[str, str], most:
             yield from _indented(stored.tail(log, output, most), "  │ ")
 
     def ending(result: Result, lead: str = "") -> Iterator[str]:
+        at = when(result.at)
         took = result.at - began.get((result.attempt, result.step), result.at)
         if result.cause in PRESUMED:
             words = f"found interrupted: {result.cause}"
+            at = "(now)   " if result in snapshot.findings else at
         elif result.cause == BETWEEN_STEPS:
             words = f"step {result.step} succeeded after {_length(took)}"
         else:
             words = f"{result.state} after {_length(took)}" + f": {result.cause}" * bool(result.cause)
-        yield one_line(f"{when(result.at)}  {lead}{words}")
+        yield one_line(f"{at}  {lead}{words}")
         if result.detail and (result.state == INTERRUPTED or result.exit is None or not (result.out or result.err)):
             yield f"  {one_line(result.detail)}"
         yield from block("stdout", result.out)
@@ -191,6 +204,8 @@ def history_lines(snapshot: Snapshot, story: Story, names: dict[str, str], most:
             case Note(late=Result() as late):
                 lead = "conflict" if event.kind == "conflict" else "late result"
                 yield from ending(late, f"{lead}: attempt {late.attempt} had in fact ")
+            case Note(kind="kept"):
+                yield f"{at}  kept as it was, though its input or command changed"
             case Note(kind="renamed"):
                 yield one_line(f"{at}  got this id; it was {(event.data or {}).get('was')}")
     if story.task.state == RUNNING and (tried := history.attempts(story.events)):

@@ -8,7 +8,7 @@ from fourstate.core.ledger import Ledger
 from fourstate.core.limits import is_short
 from fourstate.core.outcomes import MOST_CUTOFFS
 from fourstate.core.records import Decision, Hold, Note, Pause, Record, Result
-from fourstate.core.states import CLEARED, FAILED, LIMIT, NOT_IN_DOUBT, PERSON, RUN, RUNNING, WAIT
+from fourstate.core.states import BETWEEN_STEPS, CLEARED, FAILED, LIMIT, NOT_IN_DOUBT, PERSON, RUN, RUNNING, WAIT
 from fourstate.views.words import Hints, one_line, span, when
 
 LIMITS = {"cap": "a usage cap", "rate": "a rate limit", "auth": "a lost login"}
@@ -21,9 +21,9 @@ def pause(paused: Pause) -> str:
     if paused.stated:
         end = f"It resets at {until}." if left > 0 else f"It was due to reset at {until}."
     else:
-        end = f"No reset time is known; the next try is due at {until}."
+        end = f"No reset time is known; a run can try again from {until}."
     met = f"Task {one_line(paused.task, 60)} met {LIMITS[paused.kind]}"
-    return f'{met}: "{one_line(paused.message, 200)}". {end}'
+    return f'{met}: "{one_line(paused.message, 200).rstrip(".")}". {end}'
 
 
 def of_record(record: Record, ledger: Ledger, options: Mapping[str, Any], hints: Hints) -> str | None:
@@ -37,10 +37,11 @@ def of_record(record: Record, ledger: Ledger, options: Mapping[str, Any], hints:
         case Result(state="interrupted") if record.cause not in NOT_IN_DOUBT:
             return f"{_name(record, ledger)} was interrupted ({record.cause}). {_fate(record, options)}"
         case Decision():
-            fate = {"succeeded": "Recorded as done", "rerun": "Cleared to run again"}.get(record.verdict, "Still held")
-            return f"{one_line(record.id, 60)}: {record.note or f'it is {record.by}'}. {fate}."
+            step = f"Step {record.step - 1} succeeded" if record.cause == BETWEEN_STEPS else "It has succeeded"
+            fate = {"succeeded": step, "rerun": "Cleared to run again"}.get(record.verdict, "Still held")
+            return f"Task {one_line(record.id, 60)}: {record.note or f'it is {record.by}'}. {fate}."
         case Hold():
-            return f"{one_line(record.task, 60)} is held: {one_line(record.detail, 200)}."
+            return f"Task {one_line(record.task, 60)} is held: {one_line(record.detail, 200)}."
         case Note(kind="conflict"):
             show = hints.command("show", ids=[record.id])
             return f"The result of {one_line(record.id, 60)} came after somebody had decided otherwise: {show}"
@@ -49,7 +50,7 @@ def of_record(record: Record, ledger: Ledger, options: Mapping[str, Any], hints:
 
 def _name(result: Result, ledger: Ledger) -> str:
     has_steps = ledger.plan is not None and ledger.plan.work.steps > 1
-    return one_line(result.id, 60) + (f", step {result.step}," if has_steps else "")
+    return f"Task {one_line(result.id, 60)}" + (f", step {result.step}," if has_steps else "")
 
 
 def _fate(result: Result, options: Mapping[str, Any]) -> str:
@@ -76,7 +77,7 @@ def waiting(paused: Pause, options: Mapping[str, Any]) -> str:
 def nothing_started(ledger: Ledger) -> str:
     left = [task for _, task in ledger.shown() if task.next or task.state == RUNNING]
     if not left:
-        return "Nothing to run: every task has succeeded already. --new starts afresh."
+        return "Nothing to run: every task has succeeded already. --new would run them all again."
     reasons = {
         "still running": len(ledger.running),
         "held, to be inspected or resolved first": sum(task.held for task in left),

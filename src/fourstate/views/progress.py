@@ -2,7 +2,7 @@
 
 import os
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from threading import Event, RLock, Thread
 from typing import TextIO
@@ -24,6 +24,7 @@ class Progress:
         self._thread: Thread | None = None
         self._lock, self._over, self._cleared = RLock(), Event(), Event()
         self._hooks = ExitStack()
+        self.wanted: Callable[[], bool] = lambda: True  # once false, the screen is somebody else's
 
     def __enter__(self) -> "Progress":
         self._canvas = canvas.for_stream(sys.stderr)
@@ -90,7 +91,7 @@ class Progress:
         with suppress(RuntimeError, KeyError):
             self._meter.count()  # the pace is measured from here
         wait = _FIRST_FRAME
-        while not self._over.wait(wait):
+        while not self._over.wait(wait) and self.wanted():
             wait = _REDRAW
             self._cleared.clear()
             with suppress(RuntimeError, KeyError):  # the list was replaced as it was counted

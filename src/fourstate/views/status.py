@@ -5,10 +5,23 @@ from collections.abc import Iterator, Sequence
 from itertools import islice
 from typing import Any
 
-from fourstate.core import scheduler
 from fourstate.core.ledger import Ledger
 from fourstate.core.records import Left
-from fourstate.core.states import INTERRUPTED, LIMIT, LOST_CONTACT, NO_TRACE, RUNNING, SIGNAL, SUCCEEDED, WAIT, State
+from fourstate.core.states import (
+    ASKED,
+    HALT,
+    INTERRUPTED,
+    LIMIT,
+    LOST_CONTACT,
+    MAX_TASKS,
+    NO_TRACE,
+    RUNNING,
+    SIGNAL,
+    SUCCEEDED,
+    UNTIL,
+    WAIT,
+    State,
+)
 from fourstate.core.summary import exit_code
 from fourstate.engine.recovery import DIED, REBOOTED, Survey
 from fourstate.views import attention, notices
@@ -21,9 +34,9 @@ _STOPS = {
     REBOOTED: "died when its host went down",
     LOST_CONTACT: "is out of contact",
     SIGNAL: "was stopped by a signal",
-    scheduler.ASKED: "was asked to stop",
-    scheduler.MAX_TASKS: "stopped at its --max-tasks",
-    scheduler.UNTIL: "stopped at its --until time",
+    ASKED: "was asked to stop",
+    MAX_TASKS: "stopped at its --max-tasks",
+    UNTIL: "stopped at its --until time",
 }
 
 
@@ -82,7 +95,8 @@ def _about(ledger: Ledger, state: State, count: int, found: list[Group], room: i
             lines += _beside(ids, rest, since, room)
     for place, group in enumerate(own[:_MOST_GROUPS]):
         lines += _beside(group.ids[:_MOST_IDS], len(group.ids), why(ledger, group), room)
-        if place < _MOST_DETAILS and (detail := ledger.tasks[group.ids[0]].detail):
+        detail = ledger.tasks[group.ids[0]].detail
+        if place < _MOST_DETAILS and detail and not (ledger.pause and detail == ledger.pause.message):
             whose = f"{one_line(group.ids[0], 20)}: " * (len(group.ids) > 1)
             lines.append(one_line(f"  {whose}{detail}", max(room, 20)))
     if others := own[_MOST_GROUPS:]:
@@ -131,11 +145,13 @@ def remarks(situation: Situation) -> Iterator[str]:
         yield f"Paused. {notices.pause(ledger.pause)}"
     if left and not situation.orphans and left.reason not in ("", LIMIT) and (untraced or found):
         detail = one_line(left.detail, 200)
-        if left.reason == scheduler.HALT:
+        if left.reason == HALT:
             yield f'The batch halted at {when(left.at)}: {tasks(len(left.tasks))} in a row ended with "{detail}".'
         elif left.reason != DIED or not any(group.state == INTERRUPTED for group in found):
             how = _STOPS.get(left.reason, f"stopped early ({one_line(left.reason)})")
             yield f"The last runner {how}{f': {detail}' * bool(detail)}".rstrip(".") + "."
+    if sum(len(group.ids) for group in found if group.held and group.state == INTERRUPTED) > 3:
+        yield "To settle many at once, give `resolve --all` an --inspect script, or one verdict with --as."
     if ids := conflicts(ledger):
         yield (
             f"Conflict: {some(ids[:_MOST_IDS], len(ids), 40)}. A result came after the task had been "

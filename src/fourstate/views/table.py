@@ -12,15 +12,15 @@ from typing import Any
 import msgspec
 
 from fourstate.core.identity import BY_COLUMN
-from fourstate.core.records import Output
-from fourstate.core.rows import Row, column_key
+from fourstate.core.records import Decision, Output
+from fourstate.core.rows import Row, cell_text, column_key
 from fourstate.core.states import NO_TRACE
 from fourstate.engine import history, payloads
 from fourstate.engine.snapshot import Snapshot
 from fourstate.engine.stories import Story, stories
 from fourstate.errors import StoreError
 from fourstate.views import attention, stored
-from fourstate.views.words import cell_text, plain, timestamp
+from fourstate.views.words import plain, timestamp
 
 FORMATS = ("csv", "tsv", "json", "jsonl")
 _MOST_COLUMNS = 1000
@@ -41,7 +41,7 @@ class Table:
         self._row_type = Row if listed and listed.columns else dict  # only a file's headers have other spellings
         taken = set(map(column_key, self._columns))
         own = ["state", "cause", "step", "attempts", "started", "ended", "seconds", "exit_code"]
-        own += ["value" if self._values else "output", "detail", "next", *["id"] * self._id_last]
+        own += ["value" if self._values else "output", "detail", "next", "decided_by", *["id"] * self._id_last]
         leading = ["id"] * self._id_first + ["input"] * others
         self.header = [*self._columns, *(_unlike(name, taken) for name in (*leading, *own))]
         self._output_at = len(self._columns) + len(leading) + 8
@@ -61,6 +61,7 @@ class Table:
         task, tried = story.task, history.attempts(story.events)
         started, ended = history.times(tried)
         last = tried[-1].result if tried else None
+        decided = story.events[-1] if story.events and isinstance(story.events[-1], Decision) else None
         return [
             task.state,
             task.cause or (last.cause if last and last.state == task.state else None),
@@ -73,6 +74,7 @@ class Table:
             stored.value(story) if self._values else stored.output(self._snapshot, tried, partial=False),
             task.detail,
             attention.next_of(self._snapshot.ledger, story.id, task),
+            decided and ": ".join(filter(None, (decided.by, decided.note))),
         ]
 
     def _chunks(self, output: Output) -> Iterator[bytes]:

@@ -25,13 +25,6 @@ def one_line(text: str, width: int | None = None) -> str:
     return line if width is None or len(line) <= width else line[: width - 1] + "…"
 
 
-def cell_text(cell: object) -> str:
-    """Text as it is, and anything else as JSON."""
-    import json
-
-    return cell if isinstance(cell, str) else json.dumps(cell, ensure_ascii=False)
-
-
 def shell_word(text: str) -> str:
     """`text` as one word that can be pasted into a shell, with no control character in it."""
     if not _IN_LINE.search(text):

@@ -4,8 +4,10 @@ import os
 from collections.abc import Sequence
 from pathlib import Path
 
+from fourstate.core.identity import id_under
+from fourstate.core.records import Listed
 from fourstate.core.states import NOT_STARTED
-from fourstate.engine import batches
+from fourstate.engine import batches, history
 from fourstate.engine.journal import Journal
 from fourstate.errors import UsageError
 from fourstate.stores import open_store
@@ -18,9 +20,9 @@ class Elsewhere:
     The asking batch may be among them: it only asks about tasks of which it has no trace.
     """
 
-    def __init__(self, addresses: Sequence[str], ids: Sequence[str] = ()) -> None:
-        """A GNU parallel joblog names no tasks, so it can only be read against the list's `ids`."""
-        self._places = [_open(address, ids) for address in addresses]
+    def __init__(self, addresses: Sequence[str], ids: Sequence[str], rule: str) -> None:
+        """A GNU parallel joblog names no tasks, so it is read against the list's `ids`, which `rule` gave."""
+        self._places = [_open(address, ids, rule) for address in addresses]
         self("")  # so that a place that cannot be read is refused before anything starts
 
     def __call__(self, id: str) -> str | None:
@@ -32,8 +34,10 @@ class Elsewhere:
 
 
 class _OtherStore:
-    def __init__(self, address: str | Path, only: str | None = None) -> None:
+    def __init__(self, address: str | Path, rule: str, only: str | None = None) -> None:
         self._store, self._only = open_store(address), only
+        self._rule = rule
+        self._translations: dict[str, tuple[Listed, dict[str | None, str]]] = {}
         self._journals: dict[str, Journal] = {}
 
     def find(self, id: str) -> str | None:
@@ -42,11 +46,21 @@ class _OtherStore:
                 self._journals[name] = batches.existing(self._store, name)
         for journal in self._journals.values():
             journal.catch_up()
-            if journal.ledger.attempted(id):
-                task = journal.ledger.tasks[id]
+            if journal.ledger.attempted(theirs := self._their_id(journal, id)):
+                task = journal.ledger.tasks[theirs]
                 if task.attempts > 1 or task.cause != NOT_STARTED:
                     return f"{task.state} in {journal.log.where}"
         return None
+
+    def _their_id(self, journal: Journal, id: str) -> str:
+        """The other batch may know the same row by another rule."""
+        listed, name = journal.ledger.listed, journal.log.name
+        if listed is None or listed.rule == self._rule:
+            return id
+        if self._translations.get(name, (None,))[0] is not listed:
+            stored = history.inputs(journal).items()
+            self._translations[name] = listed, {id_under(self._rule, input): theirs for theirs, input in stored}
+        return self._translations[name][1].get(id, id)
 
     def close(self) -> None:
         for journal in self._journals.values():
@@ -75,20 +89,20 @@ class _OtherLog:
         pass
 
 
-def _open(address: str, ids: Sequence[str]) -> _OtherStore | _OtherLog:
+def _open(address: str, ids: Sequence[str], rule: str) -> _OtherStore | _OtherLog:
     if "://" in address:
-        return _OtherStore(address)
+        return _OtherStore(address, rule)
     path = Path(address).absolute()
     if path.name == LOG_NAME and (path.parent / "live").is_dir():
         path = path.parent
     if (path / "live").is_dir() and (path / LOG_NAME).exists():
-        return _OtherStore(path.parent, path.name)
+        return _OtherStore(path.parent, rule, path.name)
     if (path / LOG_NAME).exists():
         return _OtherLog(path / LOG_NAME, ids)
     if not path.is_dir():
         return _OtherLog(path, ids)
     if (path / ".fourstate").is_dir():
-        return _OtherStore(path / ".fourstate")
+        return _OtherStore(path / ".fourstate", rule)
     if any(not entry.name.startswith(".") for entry in path.iterdir()) and not open_store(path).batches():
         raise UsageError(f"--also {path} is a folder with no fourstate batch in it. Name a store, or the log itself.")
-    return _OtherStore(path)
+    return _OtherStore(path, rule)

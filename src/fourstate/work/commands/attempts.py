@@ -4,6 +4,8 @@ import os
 from collections.abc import Callable, Sequence
 from functools import partial
 
+from msgspec.structs import replace
+
 from fourstate.core.options import CommandOptions
 from fourstate.core.outcomes import Outcome
 from fourstate.core.records import Note, Record, Start
@@ -106,6 +108,8 @@ class Attempts:
         if self._on_terminal and self.felt_signal():
             child.cause = child.cause or SIGNAL
         outcome = self._endings.outcome(child, out.tail, err.tail, out.size == len(out.tail))
+        if outcome.limit and not self._recipe.is_one_program(start.step, self._context.input(start.id)):
+            outcome.limit = replace(outcome.limit, acted=True)  # an agent's proof says nothing of the rest
         if out.size or err.size:
             outcome.out, outcome.err = out.keep(f"{child.token}.out"), err.keep(f"{child.token}.err")
             if error := out.error or err.error:

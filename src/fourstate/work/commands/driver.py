@@ -25,7 +25,7 @@ from fourstate.work.commands.scripts import Scripts
 from fourstate.work.commands.signals import Signals
 from fourstate.work.elsewhere import Elsewhere
 
-PARENT_DIED, OUTPUT_CLOSED = "parent killed", "output closed"
+PARENT_DIED, OUTPUT_CLOSED = "its process was killed", "output closed"
 
 
 class Audience(Protocol):

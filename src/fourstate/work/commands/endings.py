@@ -7,7 +7,7 @@ import time
 from fourstate.core.options import CommandOptions
 from fourstate.core.outcomes import Outcome
 from fourstate.core.quantities import exit_codes
-from fourstate.core.states import FAILED, INTERRUPTED, LIMIT, SIGNAL, SUCCEEDED
+from fourstate.core.states import FAILED, INTERRUPTED, LIMIT, SIGNAL, SUCCEEDED, TIMEOUT
 from fourstate.work.commands.children import STOP_CODES, Child
 from fourstate.work.limits import Recogniser
 
@@ -28,7 +28,9 @@ class Endings:
         assert code is not None
         exit = code if code >= 0 else 128 - code
         if child.cause:
-            return Outcome(INTERRUPTED, exit=exit, cause=child.cause, detail=last_line(out, err))
+            # An agent may print its banner and then sit at a prompt. The next one would too.
+            hit = self._limits.read(exit or 1, out, err, time.time(), whole=False) if child.cause == TIMEOUT else None
+            return Outcome(INTERRUPTED, exit=exit, cause=child.cause, detail=last_line(out, err), limit=hit)
         if code in STOP_CODES and code not in self._limit_codes:
             return Outcome(INTERRUPTED, exit=exit, cause=SIGNAL, detail=last_line(out, err))
         if hit := self._limits.read(exit, out, err, time.time(), whole=whole):

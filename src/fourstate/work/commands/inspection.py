@@ -3,15 +3,18 @@
 import os
 from collections import deque
 from collections.abc import Callable, Sequence
+from typing import Any
 
 from fourstate.core.decisions import Ruling, decide
 from fourstate.core.options import CommandOptions
 from fourstate.core.records import Record, Work
+from fourstate.core.rows import cell_text
 from fourstate.core.scheduler import Check
 from fourstate.engine import history, slots
 from fourstate.engine.journal import Journal, clock
 from fourstate.engine.processes import DEFAULT_GRACE
 from fourstate.engine.runner import TICK
+from fourstate.errors import Interrupted
 from fourstate.work.commands import preflight
 from fourstate.work.commands.children import Children
 from fourstate.work.commands.context import Context
@@ -24,9 +27,13 @@ def inspect_tasks(
     journal: Journal, ids: Sequence[str], options: CommandOptions, say: Callable[[str], None]
 ) -> list[Record]:
     """Ask the --inspect script about each task, and record each answer unless its task has moved on."""
+    if not ids:
+        return []
     ledger, owner = journal.ledger, os.urandom(4).hex()
     inputs = history.inputs(journal, set(ids))
     columns = ledger.listed.columns if ledger.listed else None
+    if ledger.plan and ledger.plan.work.function is not None:
+        columns = _as_text(inputs)
     recipe = Recipe(Work(), columns, options)
     preflight.check_programs(recipe, options)
     jobs = min(options.get("jobs", 1), len(ids))
@@ -64,5 +71,15 @@ def inspect_tasks(
     finally:
         slots.remove_files(journal.log, owner)
     if signals.first:
-        raise KeyboardInterrupt
+        raise Interrupted(signals.first)
     return records
+
+
+def _as_text(inputs: dict[str, Any]) -> list[str] | None:
+    """Turn a function's items, which may be any JSON, into rows or lines. Returns the rows' columns."""
+    if not all(isinstance(item, dict) for item in inputs.values()):
+        inputs.update((id, cell_text(item)) for id, item in inputs.items())
+        return None
+    columns = list({name: None for row in inputs.values() for name in row})
+    inputs.update((id, {name: cell_text(row.get(name, "")) for name in columns}) for id, row in inputs.items())
+    return columns

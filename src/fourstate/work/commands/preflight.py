@@ -18,6 +18,7 @@ from fourstate.work.template import SHELL
 _LONGEST_ARGUMENT = 32 * resource.getpagesize() - 1 if sys.platform == "linux" else sys.maxsize
 _SURELY_FITS = 1000
 _DESCRIPTORS_A_JOB, _DESCRIPTORS_BESIDES = 4, 64
+_IF_MADE_LATER = " If an earlier step makes it, put `exec` before it."
 _FIRST_PROGRAM = re.compile(r"\s*([\w./+-]+)(?:\s+(?![\s(])|\s*$|\s*[;|&<>])")
 
 
@@ -27,13 +28,13 @@ def check_programs(recipe: Recipe, options: CommandOptions) -> None:
     if recipe.work.script is not None:
         check_script("-c", recipe.work.script)
     for script in recipe.work.then:
-        check_script("--then", script, made_later=True)
+        check_script("--then", script)
     for flag in ("inspect", "unclaimed", "notify"):
         if flag in options:
             check_script(f"--{flag}", str(options.get(flag)))
 
 
-def _check_program(program: str, where: str) -> None:
+def _check_program(program: str, where: str, advice: str = "") -> None:
     if which(program):
         return
     if "/" in program and os.path.isfile(program):
@@ -44,10 +45,10 @@ def _check_program(program: str, where: str) -> None:
         problem = "was not found. For a line of shell, use -c; if each line of the list is one, use --commands"
     else:
         problem = "was not found. Check its spelling, install it, or give its full path"
-    raise UsageError(f"{where}The program {brief(program)!r} {problem}. Nothing ran.")
+    raise UsageError(f"{where}The program {brief(program)!r} {problem}.{advice} Nothing ran.")
 
 
-def check_script(flag: str, script: str, *, made_later: bool = False) -> None:
+def check_script(flag: str, script: str) -> None:
     """Refuse a script that the shell cannot parse, or that begins with a missing program."""
     parsed = subprocess.run([SHELL, "-n", "-c", script], stdin=subprocess.DEVNULL, capture_output=True)
     if parsed.returncode:
@@ -56,10 +57,10 @@ def check_script(flag: str, script: str, *, made_later: bool = False) -> None:
             "Mend it or, if it needs bash, run it with `bash -c`. Nothing ran."
         )
     first = _FIRST_PROGRAM.match(script)
-    if first and "||" not in script and not first[1].isdigit() and not (made_later and "/" in first[1]):
+    if first and "||" not in script and not first[1].isdigit():
         known = [SHELL, "-c", 'command -v -- "$0"', first[1]]
         if "/" in first[1] or subprocess.run(known, stdin=subprocess.DEVNULL, capture_output=True).returncode:
-            _check_program(first[1], f"In the {flag} script: ")
+            _check_program(first[1], f"In the {flag} script: ", _IF_MADE_LATER * (flag == "--then"))
 
 
 def check_tasks(recipe: Recipe, tasks: Iterable[tuple[str, Item]], place_of: Callable[[str], str]) -> None:

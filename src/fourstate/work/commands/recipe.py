@@ -1,15 +1,19 @@
 """A batch's command, checkers and scripts, ready to be filled in for each task."""
 
 import os
-from collections.abc import Sequence
+import re
+from collections.abc import Mapping, Sequence
 from shutil import which
 from typing import NamedTuple
 
 from fourstate.core.options import CommandOptions
 from fourstate.core.records import Work
-from fourstate.core.rows import Item
+from fourstate.core.rows import Item, column_key
 from fourstate.errors import UsageError
+from fourstate.work.programs import shell_scripts
 from fourstate.work.template import SHELL, Template, command_template, script_template, text_template
+
+_ONE_PROGRAM = re.compile(r"(?:cd [^\s;&|`(]+ *&& *)?(?:[^;&|`(\n]|(?<=>)&)*\n?")
 
 
 class Launch(NamedTuple):
@@ -21,6 +25,7 @@ class Launch(NamedTuple):
 class Recipe:
     def __init__(self, work: Work, columns: Sequence[str] | None, options: CommandOptions) -> None:
         self.work = work
+        self._columns = None if columns is None else set(map(column_key, columns))
         self._stdin = None if work.stdin is None else text_template(work.stdin, columns)
         append = not (self._stdin and self._stdin.has_placeholders)
         self._command: Template | None = None
@@ -50,7 +55,21 @@ class Recipe:
             return Launch(SHELL, [SHELL, "-c", str(item)], stdin)
         return Launch(self._path, self._command.fill(id, item), stdin)
 
+    def is_one_program(self, step: int, item: Item) -> bool:
+        """Whether the step's shell text, if it has any, does no more than change folder and run one program."""
+        work = self.work
+        scripts = [work.words[at] for _, at in shell_scripts(work.words)]
+        if step > 1 or not work.words:
+            scripts = [work.then[step - 2] if step > 1 else work.script or str(item)]
+        return all(map(_ONE_PROGRAM.fullmatch, scripts))
+
     def question(self, kind: str, id: str, item: Item) -> Launch:
+        # A removed row keeps its old shape, and a blank in a script's question could pass for "not done".
+        fits = isinstance(item, str)
+        if self._columns is not None:
+            fits = isinstance(item, Mapping) and self._columns <= set(map(column_key, item))
+        if not fits and self.questions[kind].has_placeholders:
+            raise UsageError("its input is from a list with other columns")
         return Launch(SHELL, self.questions[kind].fill(id, item))
 
     def display(self, id: str, item: Item, from_step: int) -> str:

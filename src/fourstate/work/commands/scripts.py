@@ -59,7 +59,11 @@ class Scripts:
         task, key = check.task, slots.task_key(self._journal.ledger, check.id)
 
         def conclude(code: int | None, how: str, output: bytes) -> None:
-            ruling = self._inspection(key, code, how, output) if check.kind == "inspect" else _claim(code, how, output)
+            ruling = (
+                self._inspection(check, key, code, how, output)
+                if check.kind == "inspect"
+                else _claim(code, how, output)
+            )
             answer(check, None if how == SIGNAL else ruling)
 
         try:
@@ -70,13 +74,17 @@ class Scripts:
         else:
             self._run(launch, env, conclude)
 
-    def _inspection(self, key: str, code: int | None, how: str, output: bytes) -> Ruling:
+    def _inspection(self, check: Check, key: str, code: int | None, how: str, output: bytes) -> Ruling:
         verdict: Verdict = "succeeded" if code == DONE else "rerun" if code == NOT_DONE else "held"
         note = {
             "succeeded": "the inspection says done",
             "rerun": "the inspection says not done",
             "held": f"the inspection cannot tell ({how}); it must exit {DONE} for done, or {NOT_DONE} for not done",
         }[verdict]
+        if said := last_line(output):
+            note += f' (it printed "{said}")'
+        if check.task.step > 1:
+            note = f"of step {check.task.step}, {note}"
         evidence = payloads.keep(self._journal.log, f"{key}-{os.urandom(4).hex()}.evidence", output)
         return Ruling(verdict, BY_INSPECTION, note, evidence, automatic=True)
 

@@ -5,21 +5,17 @@ the runner is still there to record how the tasks in flight end.
 """
 
 import os
-import select
 import signal
 import sys
 from collections.abc import Callable
 from contextlib import suppress
 from types import FrameType
 
+from fourstate.errors import Interrupted
+
 # A terminal's Ctrl-C reaches both processes. The parent's copy comes as another signal, so it is not counted twice.
 _FORWARDED_INT = signal.SIGUSR1
 _HANDLED = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGTSTP)
-
-
-class Interrupted(BaseException):
-    def __init__(self, number: int) -> None:
-        self.number = number
 
 
 def _not_ignored() -> list[signal.Signals]:
@@ -35,10 +31,8 @@ def _raise(number: int, _: FrameType | None) -> None:
 class Signals:
     """Until `listen`, a signal raises `Interrupted`. From then on it is noted, and wakes `fd`."""
 
-    def __init__(self, lifeline: int | None = None) -> None:
-        self._lifeline = None if lifeline is None else select.poll()
-        if self._lifeline and lifeline is not None:
-            self._lifeline.register(lifeline, select.POLLIN)
+    def __init__(self, parent: int | None = None) -> None:
+        self._parent = parent
         self._ours = _not_ignored()
         self._counts = dict.fromkeys((*_HANDLED, _FORWARDED_INT), 0)
         self.first: int | None = None  # the first signal that asked us to stop
@@ -87,22 +81,19 @@ class Signals:
         self._counts[signal.SIGTSTP] = 0
 
     def parent_is_gone(self) -> bool:
-        return self._lifeline is not None and bool(self._lifeline.poll(0))
+        return self._parent is not None and os.getppid() != self._parent
 
 
 def supervise(run: Callable[[Signals], int]) -> int:
     """Call `run` in a child process and return its exit code, or minus the signal that killed it."""
-    lifeline, held = os.pipe()
-    ours = _not_ignored()
+    parent, ours = os.getpid(), _not_ignored()
     signal.signal(signal.SIGCHLD, signal.SIG_DFL)  # if it were ignored, no exit code could be collected
     before = signal.pthread_sigmask(signal.SIG_BLOCK, (*ours, _FORWARDED_INT))
     if pid := os.fork():
-        os.close(lifeline)
         return _wait_for(pid, ours, before)
     code = 1
     try:
-        os.close(held)
-        signals = Signals(lifeline)
+        signals = Signals(parent)
         signal.pthread_sigmask(signal.SIG_SETMASK, ())  # tasks inherit the mask, and we need SIGCHLD
         code = run(signals)
     except Interrupted as stop:

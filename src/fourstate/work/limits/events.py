@@ -178,7 +178,12 @@ def _is_idle(event: Event) -> bool:
     kind = event.get("type")
     if kind == "result":
         usage, stats = _object(event, "usage"), _object(event, "stats")
-        spent = [usage.get("output_tokens"), stats.get("output_tokens"), stats.get("tool_calls")]
+        spent = [
+            usage.get("input_tokens"),
+            usage.get("output_tokens"),
+            stats.get("output_tokens"),
+            stats.get("tool_calls"),
+        ]
         spent += [event.get("total_cost_usd"), event.get("modelUsage"), event.get("permission_denials")]
         return not any(spent) and event.get("num_turns", 0) in (0, 1)
     if kind == "system":

@@ -7,6 +7,7 @@ from fourstate.work.limits import events, text
 from fourstate.work.limits.reports import decode, flatten
 
 _ECHOED_LINES = 5
+_ERROR_FIELDS = {"error", "response", "stats", "session_id", "request_id"}
 
 
 def read_output(failed: bool, stdout: bytes, stderr: bytes, now: float, whole: bool) -> LimitHit | None:
@@ -36,7 +37,10 @@ def _read_stream(stream: events.Stream, failed: bool, now: float, *, is_log: boo
 
 
 def _is_example(stream: events.Stream) -> bool:
-    """Whether the events are quoted in an answer."""
+    """Whether the events are quoted in an answer, or are a task's own data that happens to have an error in it."""
+    last = stream.events[-1]
+    if "type" not in last and (len(stream.events) > 1 or not last.keys() <= _ERROR_FIELDS):
+        return True
     if len(stream.events) > 1:
         return bool(stream.before) and stream.before[-1].rstrip().endswith(":")
     # A tail may open in the middle of an event.

@@ -93,7 +93,11 @@ def _signed_off(lines: list[str], now: float, look_back: int) -> LimitHit | None
     if lead and not lead.endswith((".", "…")) and not part("intent").match(lead):
         return None
     before = [*lines[max(last - look_back, 0) : last], lead]
-    return None if any(map(part("quoting").search, before)) else _read([found[0]], now)
+    return (
+        None
+        if any(part("quoting").search(line) or part("finished").search(line) for line in before)
+        else _read([found[0]], now)
+    )
 
 
 def _announces_limit(said: str) -> bool:
