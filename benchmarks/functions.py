@@ -1,6 +1,6 @@
 """A function that does nothing, beside Python's durable queues.
 
-The peers' queues are filled before their clocks start; recording our list is timed.
+The job is to record a list durably and then run it. Each peer's rate is given for that job, and for its running alone.
 """
 
 import asyncio
@@ -39,36 +39,38 @@ def in_coroutines(jobs: int, tasks: int, store: Path | str) -> float:
     return tasks / seconds
 
 
-def _persist_queue(folder: Path) -> float:
+def _persist_queue(whole_job: bool, folder: Path) -> float:
     from persistqueue import SQLiteAckQueue
 
     queue = SQLiteAckQueue(str(folder / "queue"), auto_commit=True)
+    filling = time.perf_counter()
     for number in range(TASKS):
         queue.put(number)
     began = time.perf_counter()
     for _ in range(TASKS):
         queue.ack(id=queue.get(raw=True)["pqid"])
-    seconds = time.perf_counter() - began
+    seconds = time.perf_counter() - (filling if whole_job else began)
     assert queue.acked_count() == TASKS
     return TASKS / seconds
 
 
-def _litequeue(folder: Path) -> float:
+def _litequeue(whole_job: bool, folder: Path) -> float:
     from litequeue import LiteQueue
 
     queue = LiteQueue(str(folder / "queue.db"))
+    queue.conn.execute("PRAGMA synchronous = FULL")
+    filling = time.perf_counter()
     for number in range(TASKS):
         queue.put(str(number))
-    queue.conn.execute("PRAGMA synchronous = FULL")
     began = time.perf_counter()
     for _ in range(TASKS):
         queue.done(queue.pop().message_id)
-    seconds = time.perf_counter() - began
+    seconds = time.perf_counter() - (filling if whole_job else began)
     assert queue.empty()
     return TASKS / seconds
 
 
-def _huey(folder: Path) -> float:
+def _huey(whole_job: bool, folder: Path) -> float:
     from huey import SqliteHuey
 
     huey = SqliteHuey(filename=str(folder / "queue.db"), fsync=True)
@@ -77,12 +79,13 @@ def _huey(folder: Path) -> float:
     def echo(number: int) -> int:
         return number
 
+    filling = time.perf_counter()
     for number in range(TASKS):
         echo(number)
     began = time.perf_counter()
     for _ in range(TASKS):
         huey.execute(huey.dequeue())
-    seconds = time.perf_counter() - began
+    seconds = time.perf_counter() - (filling if whole_job else began)
     assert huey.result_count() == TASKS
     return TASKS / seconds
 
@@ -105,7 +108,10 @@ def no_op() -> None:
         "8 threads": partial(in_threads, 8, 4 * TASKS),
         "64 coroutines": partial(in_coroutines, 64, 10 * TASKS),
     }
-    peers = {"persist-queue": _persist_queue, "litequeue": _litequeue, "huey": _huey, "append+fdatasync": _bare_loop}
+    queues = {"persist-queue": _persist_queue, "litequeue": _litequeue, "huey": _huey}
+    peers = {name: partial(queue, True) for name, queue in queues.items()}
+    peers |= {f"{name}, running alone": partial(queue, False) for name, queue in queues.items()}
+    peers["append+fdatasync"] = _bare_loop
     rates = in_turns(ours | peers)
     for name in ours:
         print_rates(f"no-op function, {name}", {key: rates[key] for key in (name, *peers)}, name)

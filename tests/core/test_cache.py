@@ -55,3 +55,29 @@ def test_a_cache_that_is_altered_or_from_another_log_is_ignored(shell, read):
     shell("run", "list.txt", "--new", "--", "true")
     saved.write_bytes(first)
     assert {task.state for task in read()["tasks"].values()} == {"succeeded"}
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        ["status"],
+        ["resume", "--max-tasks", "3"],
+        ["resolve", "150", "--as", "failed"],
+        ["run", "longer.txt", "-b", "list", "--max-tasks", "0", "--", "test", "7", "!="],
+        ["run", "shorter.txt", "-b", "list", "--max-tasks", "0", "--", "test", "7", "!="],
+    ],
+    ids=" ".join,
+)
+def test_status_says_the_same_from_a_brief_ledger(shell, monkeypatch, change):
+    ids = ['a "quoted" \\ one', *range(200)]
+    for name, lines in {"list.txt": ids, "longer.txt": [*ids, "more"], "shorter.txt": ids[:120]}.items():
+        shell.write_list(lines, name)
+    shell("run", "list.txt", "-j", "4", "--max-tasks", "180", "--", "test", "7", "!=", code=75)
+    monkeypatch.setattr(cache, "WORTH_SAVING", 0)
+    with batches.existing(open_store(shell.folder / ".fourstate"), "list") as journal:
+        journal.catch_up()
+    shell(*change, code=None)
+    views = [["status"], ["status", "--json"]]
+    through_the_cache = [shell(*view).stdout for view in views]
+    shell.log().with_name("cache").unlink()
+    assert through_the_cache == [shell(*view).stdout for view in views]

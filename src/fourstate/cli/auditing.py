@@ -13,7 +13,7 @@ from fourstate.core.states import FAILED, INTERRUPTED, SUCCEEDED
 from fourstate.engine import adoption, batches, lifecycle
 from fourstate.errors import UsageError
 from fourstate.lists import foreign
-from fourstate.lists.read import read_list
+from fourstate.lists.read import TaskList, read_list
 from fourstate.views import audit as view
 from fourstate.views.words import tasks
 
@@ -52,21 +52,22 @@ def audit_command(
     if not adopt and (typed["missing"] or typed["new"]):
         raise UsageError("--missing and --new only mean something with --adopt.")
     vocabulary = foreign.build_vocabulary(typed["id_field"], typed["state_field"], typed["states"])
-    listing = _read_queue(queue, typed)
-    found = foreign.audit(listing.ids, logs, vocabulary)
+    table = read_list(queue, **take_list_flags(typed))
+    for note in table.notes:
+        say(note)
+    lines: Any = table.items
+    is_plain = table.columns is None and typed["id_column"] is None  # each is its own id, and there may be millions
+    found = foreign.audit(lines if is_plain else _identify(table, queue, typed).ids, logs, vocabulary)
     if as_json:
         print_json([view.facts(found)])
     else:
         print_lines(view.lines(found))
     if adopt:
-        _adopt(place, queue, listing, found, typed["missing"], typed["new"])
+        _adopt(place, queue, _identify(table, queue, typed), found, typed["missing"], typed["new"])
     return found.exit_code if check else 0
 
 
-def _read_queue(queue: str, typed: dict[str, Any]) -> Listing:
-    table = read_list(queue, **take_list_flags(typed))
-    for note in table.notes:
-        say(note)
+def _identify(table: TaskList, queue: str, typed: dict[str, Any]) -> Listing:
     column, field = typed["id_column"], typed["id_field"]
     if column is None and field and column_key(field) in map(column_key, table.columns or ()):
         column = field

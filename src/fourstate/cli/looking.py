@@ -25,8 +25,9 @@ _WATCH_TICK, _PIPED_TICK = 0.5, 2.0
 
 
 @contextmanager
-def looking_at(place: Place) -> Iterator[Snapshot]:
+def looking_at(place: Place, *, brief: bool = False) -> Iterator[Snapshot]:
     with place.open(reading=True) as journal:
+        journal.brief = brief
         snapshot = Snapshot(journal)
         if snapshot.damage:
             say(str(snapshot.damage))
@@ -54,7 +55,7 @@ def status_command(place: Place, as_json: bool, check: bool, watch: bool) -> int
       fourstate status --watch
       fourstate status --check >/dev/null || echo unfinished
     """
-    with looking_at(place) as snapshot:
+    with looking_at(place, brief=not watch) as snapshot:
         if watch:
             _watch(snapshot, quietly=as_json)
         ledger, log = snapshot.ledger, snapshot.journal.log

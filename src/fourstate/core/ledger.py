@@ -44,6 +44,7 @@ class Ledger(Struct, eq=False):
     list_in_doubt: bool = False  # damage may hide rows that ran
     plan: Plan | None = None
     tasks: dict[str, Task] = {}  # in list order, then the removed ones that have history
+    omitted: int = 0  # plain successes left out of `tasks`, for a reader that only counts them
     removed: set[str] = set()
     first_ids: dict[str, str] = {}  # of renamed tasks, so that their keys stay the same
     running: dict[str, Start] = {}
@@ -129,6 +130,8 @@ class Ledger(Struct, eq=False):
                 self.list_in_doubt, self.listed = True, None
 
     def _list(self, listed: Listed) -> None:
+        if self.omitted and not listed.extends:
+            raise KeyError(listed.token)
         before = self.tasks
         rows = dict.fromkeys(self.staged.pop(listed.token, ()), UNTOUCHED)
         if listed.extends:

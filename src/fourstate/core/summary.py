@@ -4,7 +4,7 @@ from collections import Counter
 from operator import attrgetter
 
 from fourstate.core.ledger import Ledger
-from fourstate.core.states import CLEARED, FAILED, INTERRUPTED, RUNNING, STATES, State
+from fourstate.core.states import CLEARED, FAILED, INTERRUPTED, RUNNING, STATES, SUCCEEDED, State
 
 ALL_SUCCEEDED, SOME_FAILED, SOME_HELD, UNFINISHED = 0, 1, 3, 75
 
@@ -13,6 +13,7 @@ def counts(ledger: Ledger) -> dict[State, int]:
     found = Counter(map(attrgetter("state"), ledger.tasks.values()))
     removed = (ledger.tasks[id].state for id in ledger.removed)
     found.subtract(state for state in removed if state not in (INTERRUPTED, RUNNING))
+    found[SUCCEEDED] += ledger.omitted
     return {state: found[state] for state in STATES}
 
 

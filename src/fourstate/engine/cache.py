@@ -1,16 +1,18 @@
 """A long log's ledger, saved beside it so that the next reader folds only what is new. Safe to delete."""
 
 import os
+import re
 from collections import deque
 from contextlib import suppress
-from itertools import chain, groupby, repeat
+from itertools import groupby, islice, repeat
 from zlib import crc32
 
 import msgspec
-from msgspec import Struct
+from msgspec import Raw, Struct
 from msgspec.structs import replace
 
 from fourstate.core.ledger import Ledger
+from fourstate.core.states import SUCCEEDED
 from fourstate.core.transitions import UNTOUCHED, Task
 from fourstate.errors import StoreError
 from fourstate.stores import disk
@@ -20,14 +22,13 @@ from fourstate.version import __version__
 WORTH_SAVING = 4_000_000
 """Bytes of log that a reader must have folded before it saves the next one the trouble."""
 _NAME = "cache"
+_ENOUGH_TO_NAME = 100
 
 
 class _Saved(Struct):
     position: Position
-    ledger: Ledger  # without its tasks, most of which share a few states
-    ids: list[str]
-    states: list[Task]
-    runs: list[tuple[int, int]]  # a state, and how many tasks in a row have it
+    ledger: Ledger  # without its tasks
+    runs: list[tuple[Task, int, Raw]]  # a state, how many tasks in a row have it, and their ids
 
 
 def _seal(body: bytes | memoryview) -> bytes:
@@ -35,17 +36,11 @@ def _seal(body: bytes | memoryview) -> bytes:
 
 
 def save(log: Log, ledger: Ledger, position: Position) -> None:
-    places: dict[int, int] = {}
-    states: list[Task] = []
-    runs = []
+    ids, runs = iter(ledger.tasks), []
     for task, run in groupby(ledger.tasks.values()):
-        place = places.setdefault(id(task), len(states))
-        if place == len(states):
-            states.append(task)
-        runs.append((place, len(list(run))))
-    body = msgspec.json.encode(
-        _Saved(position, replace(ledger, tasks={}, reopened=[]), list(ledger.tasks), states, runs)
-    )
+        count = len(list(run))
+        runs.append((task, count, Raw(msgspec.json.encode(list(islice(ids, count))))))
+    body = msgspec.json.encode(_Saved(position, replace(ledger, tasks={}, reopened=[]), runs))
     draft = log.folder / f".{_NAME}.{os.getpid()}.draft"
     with suppress(OSError):
         try:
@@ -58,8 +53,11 @@ def save(log: Log, ledger: Ledger, position: Position) -> None:
             draft.unlink(missing_ok=True)
 
 
-def restore(log: Log, ledger: Ledger) -> Position:
-    """Fill a new ledger from the cache, if the log bears it out, and return the position that it stands at."""
+def restore(log: Log, ledger: Ledger, brief: bool) -> Position:
+    """Fill a new ledger from the cache, if the log bears it out, and return the position that it stands at.
+
+    A `brief` one counts most of the plain successes without naming them.
+    """
     try:
         data = memoryview((log.folder / _NAME).read_bytes())
         if data[:8] != _seal(data[8:]):
@@ -71,7 +69,20 @@ def restore(log: Log, ledger: Ledger) -> Position:
     except (OSError, ValueError, StoreError):
         return Position()
     ledger.become(saved.ledger)
-    states = [UNTOUCHED if task == UNTOUCHED else task for task in saved.states]
-    each = chain.from_iterable(repeat(states[place], count) for place, count in saved.runs)
-    ledger.tasks = dict(zip(saved.ids, each, strict=True))
+    named = 0
+    for task, count, encoded in saved.runs:
+        if brief and task.state == SUCCEEDED and task.next is None and not task.conflict and not ledger.removed:
+            if named >= _ENOUGH_TO_NAME:
+                ledger.omitted += count
+                continue
+            ids = _first_ids(encoded)
+            named, ledger.omitted = named + len(ids), ledger.omitted + count - len(ids)
+        else:
+            ids = msgspec.json.decode(encoded)
+        ledger.tasks.update(zip(ids, repeat(UNTOUCHED if task == UNTOUCHED else task)))
     return saved.position
+
+
+def _first_ids(encoded: Raw) -> list[str]:
+    texts = islice(re.finditer(rb'"(?:[^"\\]|\\.)*+"', memoryview(encoded)), _ENOUGH_TO_NAME)
+    return [msgspec.json.decode(text[0]) for text in texts]

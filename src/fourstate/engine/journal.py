@@ -30,6 +30,7 @@ class Journal:
         self.log = log
         self.ledger = Ledger()
         self.position = Position()
+        self.brief = False  # set before reading, by one who needs only the number of plain successes
         self.lock = RLock()  # held while the ledger changes
         self._cached: int | None = None  # how many of the log's bytes the cache covers, once we have looked
         self._unsettled: tuple[Sequence[Record], bytes] | None = None
@@ -50,18 +51,32 @@ class Journal:
     def catch_up(self) -> None:
         with self.lock:
             self._settle()
-            first = self._cached is None
-            if first:
-                self.position = cache.restore(self.log, self.ledger)
-                self._cached = self.position.offset
-            for block, after in self._read(self.position):
-                try:
-                    self.ledger.fold(decode(block))
-                except (ValueError, RecursionError, IllegalMove) as why:
+            if self._cached is not None:
+                self._fold_on()
+                return
+            self.position = cache.restore(self.log, self.ledger, self.brief)
+            self._cached = self.position.offset
+            self._fold_on()
+            self.save_cache()
+
+    def _fold_on(self) -> None:
+        for block, after in self._read(self.position):
+            try:
+                self.ledger.fold(decode(block))
+            except (ValueError, RecursionError, IllegalMove) as why:
+                if not self.ledger.omitted:
                     raise self._impossible(why, after) from why
-                self.position = after
-            if first:
-                self.save_cache()
+                return self._read_in_full()
+            self.position = after
+            if self.ledger.omitted and after.offset - (self._cached or 0) > cache.WORTH_SAVING:
+                return self._read_in_full()
+        return None
+
+    def _read_in_full(self) -> None:
+        """A brief ledger will not do: the log speaks of a task that it left out, or the cache needs renewing."""
+        self.brief, self._cached = False, None
+        self.ledger.become(Ledger())
+        self.catch_up()
 
     def save_cache(self) -> None:
         """Spare later readers the fold, if it is long. The ledger must hold nothing that the log does not."""

@@ -35,7 +35,7 @@ def unsynced(journal: Journal, survey: Survey) -> list[str]:
             continue
         while recent and recent[0][0] < event.at - _WRITE_BACK:  # the cut came no earlier than this record
             recent.popleft()
-    return [id for _, id in recent if id in ledger.tasks and ledger.tasks[id].state == SUCCEEDED]
+    return [id for _, id in recent if id not in ledger.tasks or ledger.tasks[id].state == SUCCEEDED]
 
 
 def warning(ids: list[str]) -> list[str]:

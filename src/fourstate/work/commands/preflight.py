@@ -12,6 +12,7 @@ from fourstate.core.differences import brief
 from fourstate.core.options import CommandOptions
 from fourstate.core.rows import Item
 from fourstate.errors import UsageError
+from fourstate.work.commands.one_liners import first_word, meaning
 from fourstate.work.commands.recipe import Launch, Recipe
 from fourstate.work.template import SHELL
 
@@ -19,7 +20,6 @@ _LONGEST_ARGUMENT = 32 * resource.getpagesize() - 1 if sys.platform == "linux" e
 _SURELY_FITS = 1000
 _DESCRIPTORS_A_JOB, _DESCRIPTORS_BESIDES = 4, 64
 _IF_MADE_LATER = " If an earlier step makes it, put `exec` before it."
-_FIRST_PROGRAM = re.compile(r"\s*([\w./+-]+)(?:\s+(?![\s(])|\s*$|\s*[;|&<>])")
 
 
 def check_programs(recipe: Recipe, options: CommandOptions) -> None:
@@ -56,11 +56,9 @@ def check_script(flag: str, script: str) -> None:
             f"The {flag} script is not valid for {SHELL}: {parsed.stderr.decode(errors='replace').strip()}. "
             "Mend it or, if it needs bash, run it with `bash -c`. Nothing ran."
         )
-    first = _FIRST_PROGRAM.match(script)
-    if first and "||" not in script and not first[1].isdigit():
-        known = [SHELL, "-c", 'command -v -- "$0"', first[1]]
-        if "/" in first[1] or subprocess.run(known, stdin=subprocess.DEVNULL, capture_output=True).returncode:
-            _check_program(first[1], f"In the {flag} script: ", _IF_MADE_LATER * (flag == "--then"))
+    word = first_word(script)
+    if word and "||" not in script and ("/" in word or not meaning(word)):
+        _check_program(word, f"In the {flag} script: ", _IF_MADE_LATER * (flag == "--then"))
 
 
 def check_tasks(recipe: Recipe, tasks: Iterable[tuple[str, Item]], place_of: Callable[[str], str]) -> None:

@@ -1,7 +1,6 @@
 """A batch's command, checkers and scripts, ready to be filled in for each task."""
 
 import os
-import re
 from collections.abc import Mapping, Sequence
 from shutil import which
 from typing import NamedTuple
@@ -10,10 +9,9 @@ from fourstate.core.options import CommandOptions
 from fourstate.core.records import Work
 from fourstate.core.rows import Item, column_key
 from fourstate.errors import UsageError
+from fourstate.work.commands.one_liners import runs_one_program, without_fork
 from fourstate.work.programs import shell_scripts
 from fourstate.work.template import SHELL, Template, command_template, script_template, text_template
-
-_ONE_PROGRAM = re.compile(r"(?:cd [^\s;&|`(]+ *&& *)?(?:[^;&|`(\n]|(?<=>)&)*\n?")
 
 
 class Launch(NamedTuple):
@@ -35,6 +33,9 @@ class Recipe:
             self._command = command_template(work.words, columns, append=append)
         elif work.lines_are_commands and columns is not None:
             raise UsageError("--commands takes a list of lines, and this is a table. Say --format lines, or use -c.")
+        self._to_spawn = self._command
+        if work.script is not None:
+            self._to_spawn = script_template(without_fork(work.script), columns, append=append)
         self._then = [script_template(script, columns, append=False) for script in work.then]
         scripts = {"inspect": options.get("inspect"), "claim": options.get("unclaimed")}
         self.questions = {kind: script_template(text, columns, append=False) for kind, text in scripts.items() if text}
@@ -51,9 +52,9 @@ class Recipe:
         if step > 1:
             return Launch(SHELL, self._then[step - 2].fill(id, item))
         stdin = self._stdin.fill(id, item).encode() if self._stdin else None
-        if self._command is None:
+        if self._to_spawn is None:
             return Launch(SHELL, [SHELL, "-c", str(item)], stdin)
-        return Launch(self._path, self._command.fill(id, item), stdin)
+        return Launch(self._path, self._to_spawn.fill(id, item), stdin)
 
     def is_one_program(self, step: int, item: Item) -> bool:
         """Whether the step's shell text, if it has any, does no more than change folder and run one program."""
@@ -61,7 +62,7 @@ class Recipe:
         scripts = [work.words[at] for _, at in shell_scripts(work.words)]
         if step > 1 or not work.words:
             scripts = [work.then[step - 2] if step > 1 else work.script or str(item)]
-        return all(map(_ONE_PROGRAM.fullmatch, scripts))
+        return all(map(runs_one_program, scripts))
 
     def question(self, kind: str, id: str, item: Item) -> Launch:
         # A removed row keeps its old shape, and a blank in a script's question could pass for "not done".
