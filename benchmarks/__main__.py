@@ -1,5 +1,6 @@
 """`make bench` runs the rows that have targets. `make bench ROWS="wide slow-disk"` runs those that are named."""
 
+import multiprocessing
 import os
 import platform
 import sys
@@ -24,6 +25,11 @@ ON_REQUEST = {"wide": wide.every_feature}
 names = sys.argv[1:] or list(ROWS)
 if unknown := set(names) - ROWS.keys() - ON_REQUEST.keys():
     sys.exit(f"No such row: {', '.join(unknown)}. Choose from: {', '.join(ROWS | ON_REQUEST)}.")
-print(f"{platform.platform()}, {os.cpu_count()} cores, Python {platform.python_version()}")
+print(f"{platform.platform()}, {os.cpu_count()} cores, Python {platform.python_version()}", flush=True)
 for name in names:
-    (ROWS | ON_REQUEST)[name]()
+    # Each in a process of its own, since a child's peak memory is counted from its parent's.
+    row = multiprocessing.get_context("fork").Process(target=(ROWS | ON_REQUEST)[name])
+    row.start()
+    row.join()
+    if row.exitcode:
+        sys.exit(f"The row {name} failed.")

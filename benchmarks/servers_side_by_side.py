@@ -67,7 +67,7 @@ def no_op() -> None:
 
 
 def _shared_rate(folder: Path, store: str, jobs: int) -> float:
-    """Starts a second, from when the last runner has joined until the list begins to run out."""
+    """Tasks a second, from when the last runner has joined until the list begins to run out."""
     tasks = round(RUNNERS * jobs / SLEEP * SECONDS)
     script = RUNNER.format(sleep=SLEEP, store=store, tasks=tasks, jobs=jobs)
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL}
@@ -79,8 +79,10 @@ def _shared_rate(folder: Path, store: str, jobs: int) -> float:
     assert not any(runner.wait() for runner in runners)
     starts = sorted(fourstate.Batch("shared", store=store).status().values())
     assert len(starts) == tasks
-    steady = starts[tasks * 4 // 10 : tasks * 9 // 10]
-    return len(steady) / (steady[-1] - steady[0])
+    opens, closes = starts[tasks * 4 // 10], starts[tasks * 9 // 10]
+    # Starts come in waves, so a task counts by the part of it that lies in the window.
+    slept = sum(max(0, min(start + SLEEP, closes) - max(start, opens)) for start in starts)
+    return slept / SLEEP / (closes - opens)
 
 
 def many_runners() -> None:

@@ -286,3 +286,12 @@ def test_a_function_that_would_not_run_is_never_a_success(batch):
         with pytest.raises(fourstate.UsageError, match=message):
             batch.map(fn, ["a", "b"])
     assert batch.status().succeeded == batch.status().held == []
+
+
+def test_a_folder_whose_name_a_log_cannot_hold_is_refused(batch, tmp_path, monkeypatch):
+    folder, calls = tmp_path / "caf\udce9", []
+    folder.mkdir()
+    monkeypatch.chdir(folder)
+    with pytest.raises(fourstate.UsageError, match="not valid UTF-8"):
+        batch.map(calls.append, [1])
+    assert not calls

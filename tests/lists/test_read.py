@@ -105,6 +105,8 @@ def test_spaces_after_separators_with_quoted_cells(load):
             {"name": "Ada", "city": "Paris"},
         ),
         ("My guests\n\nname\nAda\n", "--header-row 3", {"header_row": 3}, {"name": "Ada"}),
+        ("Open invoices\ninvoice\nA-1\nA-2\n", "--header-row 2", {"header_row": 2}, {"invoice": "A-2"}),
+        ("Mailing list\nemail\na@x.org\n", "--header-row 2", {"header_row": 2}, {"email": "a@x.org"}),
         ("a;b,c\n1;2,5\n", "--delimiter", {"delimiter": ";"}, {"a": "1", "b,c": "2,5"}),
         (b"a\nZo\xeb\n", "line 2.*--encoding", {"encoding": "windows-1252"}, {"a": "Zoë"}),
         ("a\nb\n".encode("utf-16le"), "NUL.*--encoding utf-16le", {"encoding": "utf-16le"}, {"a": "b"}),

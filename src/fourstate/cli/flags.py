@@ -10,6 +10,7 @@ from fourstate.core import options as declared
 from fourstate.core.options import COMMON, DOUBT, FAILURES, FLAGS, LIMITS, LIST, OUTPUT, SHARING, CommandOptions
 from fourstate.errors import UsageError
 from fourstate.lists.formats import FORMATS
+from fourstate.stores import absolute
 
 Decorated = TypeVar("Decorated", bound=Callable[..., Any])
 _GROUPS = (COMMON, LIMITS, DOUBT, FAILURES, LIST, OUTPUT, SHARING)
@@ -89,7 +90,7 @@ def options_from(typed: Mapping[str, Any], remembered: Mapping[str, Any] | None 
     for name in given.keys() & {"workspace", "flush"}:
         given[name] = os.path.abspath(given[name])
     if "also" in given:
-        given["also"] = [place if "://" in place else os.path.abspath(place) for place in given["also"]]
+        given["also"] = list(map(absolute, given["also"]))
     options = {name: value for name, value in (remembered or {}).items() if name in FLAGS}
     for pair in _OPPOSED:
         chosen = [name for name in pair if given.get(name)]

@@ -13,15 +13,14 @@ from fourstate.core.decisions import find, in_state
 from fourstate.core.differences import brief, describe
 from fourstate.core.identity import Listing, identify
 from fourstate.core.ledger import Ledger
-from fourstate.core.options import CommandOptions, remembered
+from fourstate.core.options import CommandOptions
 from fourstate.core.records import Plan, Work
 from fourstate.core.states import FAILED, SUCCEEDED
 from fourstate.engine import batches, lifecycle, origins
-from fourstate.engine.enrolment import Request
+from fourstate.engine.enrolment import Request, make_plan
 from fourstate.engine.journal import Journal
 from fourstate.errors import UsageError
 from fourstate.lists.read import TaskList, read_list
-from fourstate.stores import redacted
 from fourstate.views.words import Hints, one_line
 from fourstate.work.commands import preflight
 
@@ -51,7 +50,7 @@ def prepare_run(
         table.items, table.lines, table.columns, id_column=id_column, source=source,
         recorded_rule=ledger.listed.rule if ledger.listed else None, duplicates=options.get("duplicates"),
     )  # fmt: skip
-    request = Request(_plan(work, os.getcwd(), options), options, listing, from_step=options.get("from_step"))
+    request = Request(make_plan(work, os.getcwd(), options), options, listing, from_step=options.get("from_step"))
     if journal and store.others_can_write(name):
         request.only = set(listing.ids)  # never a row that somebody else slipped in
     run = Run(request, options, listing, listing.ids, dry_run)
@@ -87,7 +86,7 @@ def prepare_resume(
     if not (trusted or dry_run) and place.store.others_can_write(journal.log.name):
         raise UsageError(_distrust(journal, plan))
     options = options_from(typed, plan.options)
-    request = Request(_plan(plan.work, plan.folder, options), options, from_step=options.get("from_step"))
+    request = Request(make_plan(plan.work, plan.folder, options), options, from_step=options.get("from_step"))
     if retry is not None:
         request.only = _failed(ledger, retry, hints)
     enter(plan.folder)
@@ -103,15 +102,6 @@ def batch_name(file: str | None, work: Work) -> str:
         return batches.name_from_file(file)
     first = re.search(r"[\w./+-]+", work.words[0] if work.words else work.script or "")
     return batches.name_from(Path(first[0]).name if first else "commands")
-
-
-def _plan(work: Work, folder: str, options: CommandOptions) -> Plan:
-    if folder != folder.encode(errors="replace").decode():
-        raise UsageError("This folder's path is not valid UTF-8, so a log cannot hold it. Run from another folder.")
-    kept = remembered(options)
-    if "also" in kept:
-        kept["also"] = [redacted(address) for address in kept["also"]]
-    return Plan(work, folder, kept)
 
 
 def _check_tasks(run: Run, listing: Listing, table: TaskList, ledger: Ledger) -> None:

@@ -1,8 +1,9 @@
 """What a run records before anything starts: its list, its plan, and what the changes to them call for."""
 
 import os
-from collections.abc import Callable, Collection, Container, Iterator
+from collections.abc import Callable, Collection, Container, Iterator, Mapping
 from datetime import datetime
+from typing import Any
 
 from msgspec import Struct
 
@@ -10,8 +11,8 @@ from fourstate.core.decisions import Ruling, decide, hold_for_damage, in_state
 from fourstate.core.differences import Difference, compare
 from fourstate.core.identity import Listing
 from fourstate.core.ledger import Ledger
-from fourstate.core.options import Options
-from fourstate.core.records import Decision, Joined, Listed, Plan, Record, Rows, StopAsked, Unpause
+from fourstate.core.options import Options, remembered
+from fourstate.core.records import Decision, Joined, Listed, Plan, Record, Rows, StopAsked, Unpause, Work
 from fourstate.core.revision import Revision, first_changed_step, renaming, rows
 from fourstate.core.states import CLEARED, FAILED, LOST_CONTACT
 from fourstate.core.transitions import UNTOUCHED
@@ -19,7 +20,8 @@ from fourstate.engine import history
 from fourstate.engine.host import user_name
 from fourstate.engine.journal import Journal, clock
 from fourstate.engine.recovery import Survey
-from fourstate.errors import Busy
+from fourstate.errors import Busy, UsageError
+from fourstate.stores import redacted
 
 _CHUNKS_A_COMMIT = 4
 _JOIN = "Add --join to share the work, or watch it with `fourstate status --watch`."
@@ -33,6 +35,15 @@ class Request(Struct):
     listing: Listing | None = None
     only: Collection[str] | None = None
     from_step: int | None = None
+
+
+def make_plan(work: Work, folder: str, options: Mapping[str, Any]) -> Plan:
+    if folder != folder.encode(errors="replace").decode():
+        raise UsageError("This folder's path is not valid UTF-8, so a log cannot hold it. Run from another folder.")
+    kept = remembered(options)
+    if "also" in kept:
+        kept["also"] = list(map(redacted, kept["also"]))
+    return Plan(work, folder, kept)
 
 
 class Enrolment:

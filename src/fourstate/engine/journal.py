@@ -138,9 +138,9 @@ class Journal:
             return found
 
     def _append(self, records: Sequence[Record]) -> bool:
-        if self.log.server:
-            payloads.upload(self.log, records)
         lines = encode(records)
+        if self.log.server and b'"file":' in lines:  # far quicker than asking each record
+            payloads.upload(self.log, records)
         try:
             return self._send(records, lines)
         except Unreachable:

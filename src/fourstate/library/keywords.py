@@ -11,7 +11,7 @@ from fourstate.core.options import Options
 from fourstate.core.states import STATES
 from fourstate.errors import FourstateError, UsageError
 from fourstate.library.answers import Answer
-from fourstate.stores import redacted
+from fourstate.stores import absolute
 
 if TYPE_CHECKING:
     from concurrent.futures import Executor
@@ -41,9 +41,7 @@ def checked(given: Mapping[str, Any]) -> dict[str, Any]:
         raise UsageError(f"There is no option {name}=. {hint}")
     found = {name: value for name, value in given.items() if value is not None}
     if "also" in found:
-        found["also"] = [
-            place if "://" in place else os.path.abspath(place) for place in map(os.fspath, _several(found["also"]))
-        ]
+        found["also"] = list(map(absolute, _several(found["also"])))
     if "flush" in found:
         found["flush"] = os.fspath(found["flush"])
     if "retry_on" in found:
@@ -65,13 +63,6 @@ def for_engine(keywords: Mapping[str, Any]) -> Any:
     if keywords.get("retry_on"):
         shared["retry_on"] = [kind.__name__ for kind in keywords["retry_on"]]
     return shared
-
-
-def remembered(shared: Mapping[str, Any]) -> dict[str, Any]:
-    kept = options.remembered(shared)
-    if "also" in kept:
-        kept["also"] = list(map(redacted, kept["also"]))
-    return kept
 
 
 def _several(value: Any) -> tuple[Any, ...]:

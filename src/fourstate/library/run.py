@@ -18,7 +18,7 @@ from fourstate.core.records import Decision, Pause, Plan, Record, Result, Start
 from fourstate.core.scheduler import Check
 from fourstate.core.states import CLEARED, FAILED, NOT_STARTED, SIGNAL, SUCCEEDED
 from fourstate.engine import payloads, slots
-from fourstate.engine.enrolment import Request
+from fourstate.engine.enrolment import Request, make_plan
 from fourstate.engine.journal import Journal
 from fourstate.engine.runner import Runner
 from fourstate.errors import FourstateError, UsageError
@@ -75,7 +75,7 @@ class Run:
             if self.plan is None:
                 listing, self.items = self._given.listed(found.get("duplicates"))
                 work = functions.work_of(self.function, found.get("version"))
-                self.plan = Plan(work, os.getcwd(), keywords.remembered(shared))
+                self.plan = make_plan(work, os.getcwd(), shared)
             elsewhere = None
             if found.get("also"):
                 from fourstate.work.elsewhere import Elsewhere

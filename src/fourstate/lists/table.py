@@ -68,6 +68,11 @@ def find_header(sample: list[Record]) -> Record:
         gap = index == 0 and record[0] > first[0] + 1 and not (title.isidentifier() and title.islower())
         if (gap or title.startswith("# ")) and _NAME.fullmatch("".join(record[1])):
             raise _unsure(first, record)
+    texts = ["".join(cells).strip() for _, cells in sample[1:]]
+    if " " in title and len(texts) > 1 and texts[0].isidentifier() and not _has_digit(texts[0]):
+        values = (_has_digit(text) or _VALUE.fullmatch(text[:300]) for text in texts[1:])
+        if all(values):  # the one word among numbers or addresses is their name
+            raise _unsure(first, sample[1])
     return first
 
 

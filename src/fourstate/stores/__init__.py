@@ -47,6 +47,12 @@ def redacted(address: str | os.PathLike[str]) -> str:
     return addresses.redacted(text)
 
 
+def absolute(address: str | os.PathLike[str]) -> str:
+    """An address that means the same from any folder."""
+    text = os.fspath(address)
+    return text if "://" in text else os.path.abspath(text)
+
+
 def is_default(address: object) -> bool:
     return not address and not os.environ.get("FOURSTATE_STORE")
 
