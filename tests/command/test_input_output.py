@@ -37,6 +37,21 @@ def test_values_reach_the_task_byte_for_byte(shell, form):
     assert not (shell.folder / "pwned").exists()
 
 
+@pytest.mark.parametrize(
+    "setting", ["LC_ALL=C PYTHONUTF8=0 PYTHONCOERCECLOCALE=0", "PYTHONIOENCODING=ascii"], ids=["locale", "streams"]
+)
+def test_text_is_the_same_where_the_encoding_is_not_utf8(shell, setting):
+    def run(*arguments):
+        started = shell.start(*setting.split(), FOURSTATE, *arguments, program="env")
+        assert started.wait() == 0, started.stderr
+        return started.stdout
+
+    shell.write_list(["café ☕"], "liste-é.txt")
+    assert "café ☕" in run("run", "liste-é.txt", "--dry-run", "--", "echo", "à")
+    assert run("run", "liste-é.txt", "--", "echo", "à") == "à café ☕\n"
+    assert "café ☕" in run("status")
+
+
 def test_stdin_lists_nul_separators_and_lines_as_commands(shell):
     assert shell("run", "-0", "--", "printf", "<%s>", input="a\nb\0c\0").stdout == "<a\nb><c>"
     assert shell("run", "--commands", input="echo one | tr o O\nexit 4\n", code=1).stdout == "One\n"

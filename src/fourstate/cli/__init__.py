@@ -1,6 +1,7 @@
 """The command. It parses, calls the layers below, and renders."""
 
 import gc
+import os
 import sys
 
 
@@ -8,6 +9,8 @@ def main() -> None:
     if sys.platform == "win32":
         print("fourstate needs Linux or macOS. On Windows, run it under WSL (`wsl --install`).", file=sys.stderr)
         raise SystemExit(2)
+    if sys.getfilesystemencoding() != "utf-8":  # a value must reach its task as the same bytes in any locale
+        os.execv(sys.executable, [sys.executable, "-X", "utf8", *sys.orig_argv[1:]])
     gc.set_threshold(100_000)  # a large batch is millions of objects, and hardly a cycle
     from fourstate.cli.root import run_command
 
