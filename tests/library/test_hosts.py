@@ -109,3 +109,22 @@ def test_a_store_on_a_server(kind):
         with ProcessPoolExecutor(1, get_context("spawn")) as pool:
             assert batch.map(str.upper, list("xy"), executor=pool, new=True).values() == ["X", "Y"]
         until(lambda: set(threading.enumerate()) <= threads)
+
+
+def test_batches_opened_at_once_leave_each_other_and_the_warning_filters_alone(script):
+    job = script("""
+        import gc, warnings
+        from concurrent.futures import ThreadPoolExecutor
+
+        def one(number):
+            return fourstate.Batch(f"batch-{number}").map(act, [number]).values()
+
+        assert one(8) == ["did 8"]  # whatever is imported late may add filters of its own
+        before = list(warnings.filters)
+        gc.callbacks.append(lambda *_: time.sleep(0.0001))  # so that threads take turns inside the parser
+        gc.set_threshold(20)
+        with ThreadPoolExecutor(8) as pool:
+            assert list(pool.map(one, range(8))) == [[f"did {number}"] for number in range(8)]
+        assert warnings.filters == before
+    """)
+    assert job.wait() == 0, job.stderr

@@ -3,13 +3,17 @@
 import ast
 import dis
 import linecache
+import os
 import warnings
 from collections.abc import Iterator
+from threading import Lock
 from types import CodeType, FunctionType
 from typing import Any
 
 _NOISE = frozenset({"NOP", "RESUME", "PUSH_NULL", "EXTENDED_ARG", "NOT_TAKEN"})
 _Definition = ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda
+_parsing = Lock()  # `catch_warnings` is not safe in two threads at once, nor is `ast.parse` in Python 3.11
+os.register_at_fork(before=_parsing.acquire, after_in_parent=_parsing.release, after_in_child=_parsing.release)
 
 
 def body_of(function: FunctionType) -> str:
@@ -36,7 +40,7 @@ def nested(code: CodeType) -> Iterator[tuple[CodeType, CodeType]]:
 
 def _definition(code: CodeType, source: str) -> _Definition | None:
     try:
-        with warnings.catch_warnings(action="ignore"):
+        with _parsing, warnings.catch_warnings(action="ignore"):
             tree = ast.parse(source)
             compiled = compile(tree, code.co_filename, "exec", ast.PyCF_ALLOW_TOP_LEVEL_AWAIT, dont_inherit=True)
     except (SyntaxError, ValueError):
