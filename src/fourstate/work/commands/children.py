@@ -1,26 +1,23 @@
-"""This process's children: spawning them, reading their pipes, and ending their whole trees."""
+"""This process's children: reading their pipes, reaping them, and ending their whole trees."""
 
-import errno
-import fcntl
 import os
 import select
 import signal
 import time
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
-from typing import Any
 
 from fourstate.engine import processes
 from fourstate.engine.host import uptime
 from fourstate.engine.processes import TOKEN_VARIABLE, Process, Trail
 from fourstate.work.commands.signals import Signals
+from fourstate.work.commands.spawning import Spawner
 
 Sink = Callable[[bytes], None]
 _READ = 1 << 16
 _LARGEST_PIPE = 1 << 20
 _MOST_LEFT_OPEN = 32
 _ENDING_POLL = 0.02
-_IGNORED_BY_PYTHON = (signal.SIGPIPE, signal.SIGXFSZ)
 _TOKEN = TOKEN_VARIABLE.encode()
 STOP_SIGNALS = frozenset((signal.SIGKILL, signal.SIGTERM, signal.SIGINT, signal.SIGHUP))
 STOP_CODES = frozenset((130, 137, 143)) | {-number for number in STOP_SIGNALS}
@@ -50,9 +47,7 @@ class Children:
         self._left_open: list[int] = []
         self._running: dict[int, Child] = {}
         self._ending: list[Child] = []
-        self._null = os.open(os.devnull, os.O_RDONLY)
-        # Tasks inherit their lock under this number, which is above those that scripts redirect.
-        self._lock_number = fcntl.fcntl(self._null, fcntl.F_DUPFD_CLOEXEC, 19)
+        self._spawner = Spawner()
 
     def __len__(self) -> int:
         return len(self._running) + sum(child.code is not None for child in self._ending)
@@ -80,16 +75,8 @@ class Children:
                 read, write = os.pipe()
                 ours.append(read)
                 theirs.append(write)
-            actions = [(os.POSIX_SPAWN_DUP2, theirs[0], 1), (os.POSIX_SPAWN_DUP2, theirs[-1], 2)] if sinks else []
-            if stdin is not None:
-                theirs.append(_holding(stdin))
-                actions.append((os.POSIX_SPAWN_DUP2, theirs[-1], 0))
-            elif sinks:
-                actions.append((os.POSIX_SPAWN_DUP2, self._null, 0))
-            if lock is not None:
-                actions.append((os.POSIX_SPAWN_DUP2, lock, self._lock_number))
             env[_TOKEN] = token.encode()
-            pid = _spawn(path, argv, env, file_actions=actions, setsid=bool(sinks), setsigdef=_IGNORED_BY_PYTHON)
+            pid = self._spawner.spawn(path, argv, env, theirs, stdin, lock)
         except BaseException:
             theirs += ours
             raise
@@ -216,33 +203,3 @@ class Children:
 
 def _discard(_: bytes) -> None:
     pass
-
-
-def _spawn(path: str | None, argv: list[str], env: dict[bytes, bytes], **how: Any) -> int:
-    try:
-        return os.posix_spawn(path, argv, env, **how) if path else os.posix_spawnp(argv[0], argv, env, **how)
-    except OSError as error:
-        if error.errno != errno.ENOEXEC:
-            raise
-        from shutil import which
-
-        # A script with no #! line is the shell's, as it would be if it were typed.
-        script = path or which(argv[0]) or argv[0]
-        with open(script, "rb") as file:
-            if b"\0" in file.read(256):
-                raise
-        return os.posix_spawn("/bin/sh", ["/bin/sh", script, *argv[1:]], env, **how)
-
-
-def _holding(data: bytes) -> int:
-    """A nameless file with all of `data`. A pipe would end early, unnoticed, if the runner were killed."""
-    if hasattr(os, "memfd_create"):
-        file: Any = open(os.memfd_create("stdin"), "wb")  # noqa: SIM115
-    else:
-        from tempfile import TemporaryFile
-
-        file = TemporaryFile()  # noqa: SIM115
-    with file:
-        file.write(data)
-        file.seek(0)
-        return os.dup(file.fileno())

@@ -1,0 +1,89 @@
+"""Starting one process, with the descriptors that it should have. The caller reaps it."""
+
+import errno
+import fcntl
+import os
+import signal
+import subprocess
+from collections.abc import Sequence
+from shutil import which
+from typing import Any
+
+_IGNORED_BY_PYTHON = (signal.SIGPIPE, signal.SIGXFSZ)
+Environment = dict[bytes, bytes]
+
+
+class Spawner:
+    def __init__(self) -> None:
+        self._null = os.open(os.devnull, os.O_RDONLY)
+        # Tasks inherit their lock under this number, which is above those that scripts redirect.
+        self._lock_number = fcntl.fcntl(self._null, fcntl.F_DUPFD_CLOEXEC, 19)
+        self._start = self._by_posix_spawn
+
+    def spawn(
+        self,
+        path: str | None,
+        argv: list[str],
+        env: Environment,
+        pipes: Sequence[int],
+        stdin: bytes | None,
+        lock: int | None,
+    ) -> int:
+        """Returns its pid. With no `pipes` for its output, it shares our terminal and our session."""
+        fds = {0: self._null, 1: pipes[0], 2: pipes[-1]} if pipes else {}
+        if lock is not None:
+            fds[self._lock_number] = lock
+        if stdin is not None:
+            fds[0] = _holding(stdin)
+        try:
+            return self._start(path, argv, env, fds, bool(pipes))
+        except OSError as error:
+            if error.errno != errno.ENOEXEC:
+                raise
+            # A script with no #! line is the shell's, as it would be if it were typed.
+            script = path or which(argv[0]) or argv[0]
+            with open(script, "rb") as file:
+                if b"\0" in file.read(256):
+                    raise
+            return self._start("/bin/sh", ["/bin/sh", script, *argv[1:]], env, fds, bool(pipes))
+        finally:
+            if stdin is not None:
+                os.close(fds[0])
+
+    def _by_posix_spawn(
+        self, path: str | None, argv: list[str], env: Environment, fds: dict[int, int], setsid: bool
+    ) -> int:
+        actions = [(os.POSIX_SPAWN_DUP2, fd, number) for number, fd in fds.items()]
+        start = os.posix_spawn if path else os.posix_spawnp
+        try:
+            return start(path or argv[0], argv, env, file_actions=actions, setsid=setsid, setsigdef=_IGNORED_BY_PYTHON)
+        except NotImplementedError:  # a Python that was built for an old C library, as conda's is, lacks `setsid`
+            self._start = self._by_popen
+            return self._start(path, argv, env, fds, setsid)
+
+    def _by_popen(self, path: str | None, argv: list[str], env: Environment, fds: dict[int, int], setsid: bool) -> int:
+        if self._lock_number in fds:  # Popen renumbers only the first three
+            os.dup2(fds[self._lock_number], self._lock_number)
+        try:
+            child = subprocess.Popen(
+                argv, executable=path, env=env, stdin=fds.get(0), stdout=fds.get(1), stderr=fds.get(2),
+                close_fds=False, start_new_session=setsid,
+            )  # fmt: skip
+        finally:
+            os.dup2(self._null, self._lock_number, inheritable=False)
+        child.returncode = 0  # or Popen would reap it
+        return child.pid
+
+
+def _holding(data: bytes) -> int:
+    """A nameless file with all of `data`. A pipe would end early, unnoticed, if the runner were killed."""
+    if hasattr(os, "memfd_create"):
+        file: Any = open(os.memfd_create("stdin"), "wb")  # noqa: SIM115
+    else:
+        from tempfile import TemporaryFile
+
+        file = TemporaryFile()  # noqa: SIM115
+    with file:
+        file.write(data)
+        file.seek(0)
+        return os.dup(file.fileno())
