@@ -21,17 +21,16 @@ def append(name: str, line: str) -> None:
 
 def capped_until(task: str) -> int | None:
     """Count this call against the plan, and return the reset time if the plan is used up."""
-    with open("usage", "a+") as usage:
-        fcntl.flock(usage, fcntl.LOCK_EX)
-        usage.seek(0)
-        used, reset = map(int, usage.read().split() or (0, 0))
-        if reset and time.time() >= reset:
-            used, reset = 0, 0
-        if used == CALLS_PER_WINDOW:
-            reset = reset or math.ceil(time.time()) + RESET_SECONDS
-        usage.truncate(0)
-        usage.write(f"{used + (not reset)} {reset}")
-        append("calls", f"{task} {f'capped {reset}' if reset else 'served'}")
+    with open("calls", "a+") as calls:  # only ever appended to, so a kill cannot lose the count
+        fcntl.flock(calls, fcntl.LOCK_EX)
+        calls.seek(0)
+        answers = [line.split()[-1] for line in calls]
+        reset = 0
+        if answers and answers[-1] != "served":
+            reset = int(answers[-1]) if time.time() < int(answers[-1]) else 0
+        elif answers and answers.count("served") % CALLS_PER_WINDOW == 0:
+            reset = math.ceil(time.time()) + RESET_SECONDS
+        calls.write(f"{task} {f'capped {reset}' if reset else 'served'}\n")
     return reset or None
 
 

@@ -211,6 +211,7 @@ def test_a_worker_that_outlives_its_parent_is_running_and_records_its_own_result
 def test_a_worker_that_gets_its_task_after_the_runner_died_does_not_call(shell, script, batch):
     source = """
         from concurrent.futures import ProcessPoolExecutor
+        from multiprocessing import get_context
 
         class Slow(str):
             def __reduce__(self):
@@ -221,7 +222,7 @@ def test_a_worker_that_gets_its_task_after_the_runner_died_does_not_call(shell, 
                 time.sleep(0.01)
             os._exit(0)
 
-        with ProcessPoolExecutor(1) as pool:
+        with ProcessPoolExecutor(1, get_context("fork")) as pool:
             submit = pool.submit
             def submit_and_queue_an_exit(*call):
                 future = submit(*call)

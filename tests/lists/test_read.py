@@ -138,7 +138,7 @@ def test_doubt_names_the_flag_that_settles_it(load, content, flag, options, last
         ("a.json", '{"tasks": []}', "--format jsonl"),
         ("a.json", '["a",\n{"b": 1}]', "line 2: the list mixes"),
         ("a.json", '["\\ud800"]', "half of a character"),
-        pytest.param("a.json", "[" * 50_000, "nested too deeply", id="deep"),
+        pytest.param("a.json", "[" * 1_000_000, "nested too deeply", id="deep"),
         ("a.jsonl", '{"a": 1}\n{"a": 1, "a": 2}', "line 2: two columns"),
         ("a.jsonl", '{"a": 1}\n\n{"a": ', "line 3.*not valid JSON"),
         ("a", '[\n"a"\n]', "--format json"),
