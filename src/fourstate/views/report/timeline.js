@@ -37,7 +37,7 @@ class Timeline {
   }
 
   show(left, span) {
-    this.span = Math.min(Math.max(span, 5), this.scale.length);
+    this.span = Math.min(Math.max(span, 1), this.scale.length);
     this.left = Math.max(0, Math.min(left, this.scale.length - this.span));
     this.draw();
   }
