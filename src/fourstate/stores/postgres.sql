@@ -23,7 +23,12 @@ create table fourstate.commits (
     data bytea not null,
     primary key (token, start)
 );
-alter table fourstate.commits alter data set storage external;
+-- lz4 keeps a full commit within one row. The default method is slower than none.
+do $$ begin
+    execute 'alter table fourstate.commits alter data set compression lz4';
+exception when syntax_error or feature_not_supported then  -- before PostgreSQL 14, or built without it
+    alter table fourstate.commits alter data set storage external;
+end $$;
 
 create table fourstate.files (token uuid, name bytea, data bytea not null, primary key (token, name));
 
