@@ -14,11 +14,6 @@ CALLS_PER_WINDOW = 15
 RESET_SECONDS = 2
 
 
-def append(name: str, line: str) -> None:
-    with open(name, "a") as file:
-        file.write(f"{line}\n")
-
-
 def capped_until(task: str) -> int | None:
     """Count this call against the plan, and return the reset time if the plan is used up."""
     with open("calls", "a+") as calls:  # only ever appended to, so a kill cannot lose the count
@@ -51,7 +46,8 @@ def main() -> int:
     if "segfault" in prompt and first_time("crash"):
         print("agent: internal error", file=sys.stderr)
         return 70
-    append("applied", task)
+    with open("applied", "a") as applied:
+        applied.write(f"{task}\n")
     if "big refactor" in prompt and first_time("long-night"):
         time.sleep(3600)  # the work is done, and nobody has been told
     print(f"Done: {prompt.splitlines()[0]}")
