@@ -1,6 +1,6 @@
 BIN := .venv/bin
 
-.PHONY: demo test lint soak bench clients
+.PHONY: demo test lint soak bench bench-against clients
 
 demo: .venv/.runtime
 	$(BIN)/python examples/demo.py
@@ -30,6 +30,10 @@ clients: .venv/.dev
 bench: .venv/.bench
 	$(BIN)/python -m compileall -q src
 	$(BIN)/python -m benchmarks $(ROWS)
+
+bench-against: .venv/.bench
+	$(BIN)/python -m compileall -q src
+	$(BIN)/python -m benchmarks.against $(COMMIT) $(ROWS)
 
 # A .venv whose Python is too old, or gone, is made anew, before make looks at what is in it.
 SUITABLE := -c 'import sys; sys.exit(sys.version_info < (3, 11))'

@@ -1,1 +1,6 @@
-"""Each row runs fourstate beside its peers, in turns, and checks that the work was done."""
+"""Side-by-side timings. docs/performance.md has the method and the figures."""
+
+import sys
+from pathlib import Path
+
+sys.path.append(str(Path(__file__).parents[1] / "tests" / "support"))  # for its throwaway servers

@@ -4,9 +4,6 @@ import multiprocessing
 import os
 import platform
 import sys
-from pathlib import Path
-
-sys.path.append(str(Path(__file__).parents[1] / "tests" / "support"))  # for its throwaway servers
 
 from benchmarks import (
     big_inputs,

@@ -3,13 +3,14 @@
 import json
 import os
 import shutil
-import sys
 import time
-from collections.abc import Callable
+from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from statistics import median
 
-from benchmarks.timing import FOURSTATE, ROUNDS, Timed, installed, scratch, timed
+from benchmarks.timing import ROUNDS, THIS, Install, Timed, installed, scratch, timed
 from fourstate.core.outcomes import Outcome
 from fourstate.core.records import Plan, Work
 from fourstate.core.tasklist.identity import identify
@@ -21,6 +22,15 @@ from fourstate.system import disk
 
 TASKS, LEFT = 1_000_000, 10
 CLASSIFY = Path(__file__).with_name("classify.js")
+_NODE_READS = {"Node, another program's log": "other.jsonl", "Node, our log": ".fourstate/big/log.jsonl"}
+_PEERS = {
+    "audit": "Node, another program's log",
+    "status, no cache": "Node, our log",
+    "status again": "Node, our log",
+    "status, a little longer": "Node, our log",
+    "resume to its first start": "status, no cache",
+    "resume to its first start, no cache": "status, no cache",
+}
 NOTE_THE_TIME = Work(script="date +%s.%N # {}")
 
 
@@ -38,18 +48,6 @@ def make_batch(folder: Path, ids: list[str], left: int) -> None:
         disk.sync = sync
 
 
-def million() -> None:
-    if not installed("node", "Debian (nodejs)"):
-        return
-    with scratch() as folder:
-        # In a process of its own, since a child's peak memory is counted from its parent's.
-        timed(folder, sys.executable, "-c", f"import sys; sys.path[:0] = {sys.path}; {_MAKE}")
-        _compare(folder)
-
-
-_MAKE = "from benchmarks.large import make_files; make_files()"
-
-
 def make_files() -> None:
     ids = [f"task-{number}" for number in range(TASKS)]
     Path("queue.json").write_text(json.dumps(ids))
@@ -60,57 +58,69 @@ def make_files() -> None:
     make_batch(Path.cwd(), ids, LEFT)
 
 
-def _compare(folder: Path) -> None:
+def prepare(folder: Path, install: Install = THIS) -> None:
+    """In a process of its own, since a child's peak memory is counted from its parent's."""
+    code = f"import sys; sys.path.append({str(install.source)!r}); from benchmarks.large import make_files"
+    timed(folder, install.python, "-c", f"{code}; make_files()")
+
+
+def _classify(folder: Path, *argv: object, succeeded: int = TASKS - LEFT) -> Timed:
+    done = timed(folder, *argv)
+    found = json.loads(done.stdout.read_text())
+    assert found.get("counts", found)["succeeded"] == succeeded
+    return done
+
+
+def readings(folder: Path, install: Install = THIS) -> Iterator[tuple[str, Timed]]:
+    """One round of our rows. It leaves the batch as it was."""
     batch = folder / ".fourstate" / "big"
-    log, cache = batch / "log.jsonl", batch / "cache"
+    status = (install.command, "status", "--json")
+    yield "audit", _classify(folder, install.command, "audit", "queue.json", "other.jsonl", "--json")
+    (batch / "cache").unlink(missing_ok=True)
+    yield "status, no cache", _classify(folder, *status)
+    yield "status again", _classify(folder, *status)
+    with _put_back_afterwards(batch):
+        yield "resume to its first start", _resume(folder, install)
+        yield "status, a little longer", _classify(folder, *status, succeeded=TASKS)
+    with _put_back_afterwards(batch):
+        (batch / "cache").unlink()
+        yield "resume to its first start, no cache", _resume(folder, install)
 
-    def classify(*argv: object, succeeded: int = TASKS - LEFT) -> Timed:
-        done = timed(folder, *argv)
-        found = json.loads(done.stdout.read_text())
-        assert found.get("counts", found)["succeeded"] == succeeded
-        return done
 
-    def uncached() -> Timed:
-        cache.unlink(missing_ok=True)
-        return classify(FOURSTATE, "status", "--json")
+@contextmanager
+def _put_back_afterwards(batch: Path) -> Iterator[None]:
+    """A copy of a batch refuses to run, so the batch itself is resumed."""
+    folder = batch.parents[1]
+    saved = shutil.copytree(batch, folder / "saved")
+    yield
+    shutil.rmtree(batch)
+    saved.rename(batch)
+    shutil.rmtree(folder / "fourstate", ignore_errors=True)  # this host's note of how far the log had got
 
-    def resume(cached: bool) -> Timed:
-        # A copy of a batch refuses to run, so the batch itself is resumed, and then put back as it was.
-        saved = shutil.copytree(batch, folder / "saved")
-        if not cached:
-            cache.unlink()
-        os.sync()
-        began = time.time()
-        done = timed(folder, FOURSTATE, "resume")
-        starts = done.stdout.read_text().split()
-        assert len(starts) == LEFT
-        if cached:
-            longer.append(classify(FOURSTATE, "status", "--json", succeeded=TASKS))
-        shutil.rmtree(batch)
-        saved.rename(batch)
-        shutil.rmtree(folder / "fourstate", ignore_errors=True)  # this host's note of how far the log had got
-        return done._replace(seconds=float(starts[0]) - began)
 
-    longer: list[Timed] = []
-    rows: dict[str, tuple[Callable[[], Timed], str | None]] = {
-        "Node, another program's log": (lambda: classify("node", CLASSIFY, "queue.json", "other.jsonl"), None),
-        "audit": (
-            lambda: classify(FOURSTATE, "audit", "queue.json", "other.jsonl", "--json"),
-            "Node, another program's log",
-        ),
-        "Node, our log": (lambda: classify("node", CLASSIFY, "queue.json", log), None),
-        "status, no cache": (uncached, "Node, our log"),
-        "status again": (lambda: classify(FOURSTATE, "status", "--json"), "Node, our log"),
-        "resume to its first start": (lambda: resume(cached=True), "status, no cache"),
-        "status, a little longer": (longer.pop, "Node, our log"),
-        "resume to its first start, no cache": (lambda: resume(cached=False), "status, no cache"),
-    }
-    results: dict[str, list[Timed]] = {name: [] for name in rows}
-    for _ in range(ROUNDS):
-        for name, (measure, _) in rows.items():
-            results[name].append(measure())
+def _resume(folder: Path, install: Install) -> Timed:
+    os.sync()
+    began = time.time()
+    done = timed(folder, install.command, "resume")
+    starts = done.stdout.read_text().split()
+    assert len(starts) == LEFT
+    return done._replace(seconds=float(starts[0]) - began)
+
+
+def million() -> None:
+    if not installed("node", "Debian (nodejs)"):
+        return
+    results: defaultdict[str, list[Timed]] = defaultdict(list)
+    with scratch() as folder:
+        prepare(folder)
+        for _ in range(ROUNDS):
+            for name, log in _NODE_READS.items():
+                results[name].append(_classify(folder, "node", CLASSIFY, "queue.json", log))
+            for name, cost in readings(folder):
+                results[name].append(cost)
     seconds = {name: median(one.seconds for one in found) for name, found in results.items()}
-    for name, (_, peer) in rows.items():
+    for name, found in results.items():
+        peer = _PEERS.get(name)
         ratio = f" ({seconds[peer] / seconds[name]:.2f}× {peer})" if peer else ""
-        megabytes = max(one.megabytes for one in results[name])
+        megabytes = max(one.megabytes for one in found)
         print(f"1,000,000 tasks, {name}: {seconds[name]:.2f} s, {megabytes:.0f} MB{ratio}")

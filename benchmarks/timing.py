@@ -13,9 +13,24 @@ from pathlib import Path
 from statistics import median
 from typing import NamedTuple
 
-FOURSTATE = str(Path(sys.executable).with_name("fourstate"))
+CHECKOUT = Path(__file__).parents[1]
 ROUNDS = int(os.environ.get("ROUNDS", 5))
 OURS = "fourstate"
+
+
+class Install(NamedTuple):
+    """A copy of fourstate: its source, and the Python that it is installed in."""
+
+    source: Path
+    python: str
+
+    @property
+    def command(self) -> str:
+        return str(Path(self.python).with_name("fourstate"))
+
+
+THIS = Install(CHECKOUT, sys.executable)
+FOURSTATE = THIS.command
 
 
 class Timed(NamedTuple):
@@ -27,8 +42,8 @@ class Timed(NamedTuple):
 @contextmanager
 def scratch() -> Iterator[Path]:
     """A folder on the checkout's own disk, since the system's temporary folder may never sync."""
-    with tempfile.TemporaryDirectory(prefix=".bench-", dir=Path(__file__).parents[1]) as folder:
-        os.environ["XDG_STATE_HOME"] = folder
+    with tempfile.TemporaryDirectory(prefix=".bench-", dir=CHECKOUT) as folder:
+        os.environ["XDG_STATE_HOME"] = folder  # for what runs in this process
         yield Path(folder)
 
 
@@ -39,8 +54,9 @@ def timed(folder: Path, *argv: object, stdin: str | None = None, code: int = 0) 
         open(folder / "stdout", "w") as out,
         open(folder / "stderr", "w") as err,
     ):
+        env = os.environ | {"XDG_STATE_HOME": str(folder)}
         began = time.perf_counter()
-        process = subprocess.Popen(list(map(str, argv)), cwd=folder, stdin=source, stdout=out, stderr=err)
+        process = subprocess.Popen(list(map(str, argv)), cwd=folder, env=env, stdin=source, stdout=out, stderr=err)
         _, status, usage = os.wait4(process.pid, 0)
         seconds = time.perf_counter() - began
     process.returncode = os.waitstatus_to_exitcode(status)
@@ -48,8 +64,8 @@ def timed(folder: Path, *argv: object, stdin: str | None = None, code: int = 0) 
     return Timed(seconds, usage.ru_maxrss / (1e6 if sys.platform == "darwin" else 1e3), folder / "stdout")
 
 
-def counts(folder: Path, *arguments: str) -> dict[str, int]:
-    found = json.loads(timed(folder, FOURSTATE, "status", "--json", *arguments).stdout.read_text())["counts"]
+def counts(folder: Path, *arguments: str, install: Install = THIS) -> dict[str, int]:
+    found = json.loads(timed(folder, install.command, "status", "--json", *arguments).stdout.read_text())["counts"]
     return {state: count for state, count in found.items() if count}
 
 

@@ -5,14 +5,13 @@ SIZES=100,100000,1000000 and STORES=file,postgresql,redis choose how much to run
 
 import json
 import os
-import sys
 from collections.abc import Iterator
-from contextlib import ExitStack
+from contextlib import contextmanager
 from pathlib import Path
 
 from servers import Postgres, Redis
 
-from benchmarks.timing import FOURSTATE, Timed, counts, scratch, timed
+from benchmarks.timing import THIS, Install, Timed, counts, scratch, timed
 
 SIZES = [int(size) for size in os.environ.get("SIZES", "100,100000").split(",")]
 STORES = os.environ.get("STORES", "file,postgresql,redis").split(",")
@@ -32,14 +31,14 @@ def amap(fn, items, **options): return asyncio.run(batch.amap(fn, items, jobs=64
 """
 
 
-def _features(folder: Path, store: str, size: int) -> Iterator[tuple[str, int, Timed]]:
+def features(folder: Path, store: str, size: int, install: Install = THIS) -> Iterator[tuple[str, int, Timed]]:
     """Each feature's name, how many tasks it dealt with, and its cost."""
 
     def command(name: str, batch: str, *arguments: object, code: int = 0) -> Timed:
-        return timed(folder, FOURSTATE, name, "--store", store, "-b", batch, *arguments, code=code)
+        return timed(folder, install.command, name, "--store", store, "-b", batch, *arguments, code=code)
 
     def library(name: str, code: str, tasks: int = size) -> Timed:
-        return timed(folder, sys.executable, "-c", _LIBRARY.format(name=name, store=store, size=tasks, code=code))
+        return timed(folder, install.python, "-c", _LIBRARY.format(name=name, store=store, size=tasks, code=code))
 
     def write(name: str, header: str, lines: Iterator[str]) -> None:
         with open(folder / name, "w") as file:
@@ -67,7 +66,7 @@ def _features(folder: Path, store: str, size: int) -> Iterator[tuple[str, int, T
     yield "status, mostly failed", size, command("status", "failing")
     yield "all interrupted", size, library("cut", "assert len(amap(cut, range(n), keep_going=True).interrupted) == n")
     yield "resolve --all", size, command("resolve", "cut", "--all", "--as", "succeeded")
-    assert counts(folder, "--store", store, "-b", "cut") == {"succeeded": size}
+    assert counts(folder, "--store", store, "-b", "cut", install=install) == {"succeeded": size}
     few = min(size, _MOST_SPAWNED)
     yield (
         "function steps",
@@ -106,13 +105,22 @@ book.save("rows.xlsx")
 """
 
 
+@contextmanager
+def new_store(kind: str) -> Iterator[tuple[Path, str]]:
+    """A folder to work in, and the address of an empty store."""
+    with scratch() as folder:
+        if kind in _SERVERS:
+            with _SERVERS[kind]() as server:
+                yield folder, server.new_store()
+        else:
+            yield folder, str(folder / "store")
+
+
 def every_feature() -> None:
     for kind in STORES:
         for size in SIZES:
-            with ExitStack() as stack:
-                folder = stack.enter_context(scratch())
-                store = stack.enter_context(_SERVERS[kind]()).new_store() if kind in _SERVERS else str(folder / "store")
-                for name, tasks, cost in _features(folder, store, size):
+            with new_store(kind) as (folder, store):
+                for name, tasks, cost in features(folder, store, size):
                     each = f"{cost.seconds / tasks * 1e6:9.1f} µs a task"
                     print(
                         f"{kind:<11}{tasks:>10,}  {name:<24}{cost.seconds:7.2f} s{each}{cost.megabytes:7.0f} MB",
