@@ -22,7 +22,7 @@ from fourstate.engine.run_setup import RunRequest
 from fourstate.errors import UsageError
 from fourstate.executors.python.items import Items
 from fourstate.executors.request.client import SdkClient, from_environment
-from fourstate.executors.request.collecting import Collector
+from fourstate.executors.request.collecting import JobCollector
 from fourstate.executors.request.costs import Costs
 from fourstate.executors.request.costs import Estimate as Estimate
 from fourstate.executors.request.endpoints import Provider, check_request, endpoint_named
@@ -143,8 +143,8 @@ class SendRun(FunctionRun):
     def _submissions(self, journal: Journal) -> Submissions:
         return Submissions(journal, ResultRules(retries=self.options.get("retries")))
 
-    def _collector(self, submissions: Submissions, runner: str = "") -> Collector:
-        return Collector(submissions, self._client, self.listener.notice, runner)
+    def _collector(self, submissions: Submissions, runner: str = "") -> JobCollector:
+        return JobCollector(submissions, self._client, self.listener.notice, runner)
 
     def _beside_the_loop(self, work: Callable[[], Stop | None]) -> Stop | None:
         with ThreadPoolExecutor(1, "fourstate jobs") as side_thread:
@@ -190,7 +190,7 @@ def cancel_jobs(journal: Journal, given_client: Any = None) -> list[str]:
         given_up_at = time.monotonic() + _CANCEL_PATIENCE
         for submitted in submissions.open():
             if client := _client_for(submitted, given_client):
-                _cancel(Collector(submissions, client, notices.append), journal, submitted, given_up_at)
+                _cancel(JobCollector(submissions, client, notices.append), journal, submitted, given_up_at)
             else:
                 notices.append(
                     f"The job at {submitted.url} has NOT been cancelled, since there is no key for it here. "
@@ -209,7 +209,7 @@ def _client_for(submitted: Submitted, given: Any) -> SdkClient | None:
     return from_environment(Provider(submitted.provider), submitted.url)
 
 
-def _cancel(collector: Collector, journal: Journal, submitted: Submitted, given_up_at: float) -> None:
+def _cancel(collector: JobCollector, journal: Journal, submitted: Submitted, given_up_at: float) -> None:
     intervals = poll_intervals()
     while current := journal.ledger.submissions.get(submitted.runner):
         collector.look_at(current)

@@ -31,7 +31,7 @@ _CANCELLING = ("cancelling", "canceling")
 _STATED_QUEUE_LIMIT = re.compile(r"Limit: ([\d,]+) enqueued tokens")
 
 
-class Collector:
+class JobCollector:
     def __init__(
         self, submissions: Submissions, client: SdkClient, say: Callable[[str], None], runner: str = ""
     ) -> None:

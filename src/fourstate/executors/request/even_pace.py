@@ -12,7 +12,7 @@ from collections import deque
 from math import inf
 from typing import NamedTuple
 
-_MARKS = 8  # the refusals that one measurement spans
+_MILESTONES = 8  # the refusals that one measurement spans
 _JUST_UNDER = 0.97
 _CREEP = 0.03  # the gain after `_calls_to_creep` calls; it grows with the square of their number
 LATE_BY = 0.05  # the seconds by which calls may make up for having started late
@@ -28,7 +28,7 @@ _SLOWEST_RESTART = 50  # calls a second, with which to begin again
 _MOST_DESCENTS = 6  # if slowing down this often has not helped, the refusals are not about our pace
 
 
-class _Mark(NamedTuple):
+class _Milestone(NamedTuple):
     """A moment, and all that had been accepted by then."""
 
     at: float
@@ -42,10 +42,12 @@ class EvenPace:
         self._rate = inf  # weight a second
         self._weight = 0.0  # calls count as accepted until they are refused
         self._calls = 0
-        self._doublings: deque[_Mark] = deque(maxlen=2)  # the latest moments at which the count of calls had doubled
-        self._refusals: deque[_Mark] = deque(maxlen=_MARKS)
+        self._doublings: deque[_Milestone] = deque(
+            maxlen=2
+        )  # the latest moments at which the count of calls had doubled
+        self._refusals: deque[_Milestone] = deque(maxlen=_MILESTONES)
         self._noticed_at = -inf
-        self._unmeasured: _Mark | None = None  # the latest refusal, while more of its burst may be on the way
+        self._unmeasured: _Milestone | None = None  # the latest refusal, while more of its burst may be on the way
         self._calls_since_refusal = 0
         self._since_stall = inf  # in spells of refusals
         self._descents = 0
@@ -70,7 +72,7 @@ class EvenPace:
             self._unmeasured = None
             self._calls_since_refusal = 0
         if not self._doublings or self._calls > 2 * self._doublings[-1].calls:
-            self._doublings.append(_Mark(now, self._weight, self._calls))
+            self._doublings.append(_Milestone(now, self._weight, self._calls))
         self._weight += weight
         self._calls += 1
         self._calls_since_refusal += 1
@@ -86,7 +88,7 @@ class EvenPace:
         if started_at <= self._noticed_at:  # it was on its way when we learned of the last refusal
             if self._refusals and not self._unmeasured:
                 last = self._refusals.pop()
-                self._refusals.append(_Mark(last.at, last.weight - weight, last.calls - 1))
+                self._refusals.append(_Milestone(last.at, last.weight - weight, last.calls - 1))
             return
         if self._calls_since_refusal > 1:
             self._refused_since = started_at
@@ -94,10 +96,10 @@ class EvenPace:
         if now + wait - self._refused_since > _STALL:
             self._since_stall = 0
         self._noticed_at = now
-        self._unmeasured = _Mark(started_at, self._weight, self._calls)
+        self._unmeasured = _Milestone(started_at, self._weight, self._calls)
         self.next_start = now + TIME_TO_HEAR
 
-    def _measure(self, refusal: _Mark) -> None:
+    def _measure(self, refusal: _Milestone) -> None:
         if not self._refusals:
             # The provider's saved-up allowance is in this figure, so the true pace is lower.
             self._fastest = max(self._fastest, _rate_between(self._doublings[0], refusal))
@@ -111,7 +113,7 @@ class EvenPace:
         """Under a real limit the measurements settle. Refusals that come by chance would drag them down for ever."""
         if rate < _JUST_UNDER * self._rate or self._calls_since_refusal < _FEW_CALLS:
             self._descents += 1
-        elif self._calls_since_refusal > 2 * _MARKS:
+        elif self._calls_since_refusal > 2 * _MILESTONES:
             self._descents = max(self._descents - 1, 0)
         self._rate = rate
         if self._descents >= _MOST_DESCENTS:
@@ -120,7 +122,7 @@ class EvenPace:
             self._rate = self._fastest
             self._refusals.clear()
 
-    def _measured_rate(self, refusal: _Mark) -> float:
+    def _measured_rate(self, refusal: _Milestone) -> float:
         measured = _rate_between(self._refusals[0], refusal)
         reached = self._current_rate()
         self._measurements += 1
@@ -142,5 +144,5 @@ class EvenPace:
         return min(max(spanned / 2, 8.0), 60.0)
 
 
-def _rate_between(earlier: _Mark, later: _Mark) -> float:
+def _rate_between(earlier: _Milestone, later: _Milestone) -> float:
     return max(later.weight - earlier.weight, 0.0) / max(later.at - earlier.at, TIME_TO_HEAR)

@@ -10,10 +10,10 @@ from fourstate.core.quantities import moment
 from fourstate.core.records import Pause, Submitted, Unpause
 from fourstate.core.scheduling.stop_request import Stop, StopRequest
 from fourstate.core.states import StopReason
-from fourstate.executors.request.collecting import Collector
+from fourstate.executors.request.collecting import JobCollector
 from fourstate.executors.request.endpoints import Request
 from fourstate.executors.request.submissions import Submissions
-from fourstate.executors.request.submitting import Refused, Submitter
+from fourstate.executors.request.submitting import JobRefused, Submitter
 from fourstate.system.host import clock
 
 _FIRST_INTERVAL = 0.1
@@ -34,7 +34,7 @@ class HalfPrice:
     def __init__(
         self,
         submissions: Submissions,
-        collector: Collector,
+        collector: JobCollector,
         submitter: Submitter | None,
         options: Mapping[str, Any],
         stop_request: StopRequest,
@@ -107,7 +107,7 @@ class HalfPrice:
         if not (self._ledger.pause and self._ledger.pause.until > time.time()):
             try:
                 self._submit_jobs(submitter, ready, requests)
-            except Refused as refusal:
+            except JobRefused as refusal:
                 self._pause(refusal.hit, refusal.task)
             else:
                 self._stop = submitter.held_back

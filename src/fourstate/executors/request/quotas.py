@@ -46,7 +46,7 @@ class Stated(NamedTuple):
     is_rounded: bool = False  # to a whole second
 
 
-class _Call(NamedTuple):
+class _CountedCall(NamedTuple):
     number: int
     at: float
     weight: float
@@ -82,7 +82,7 @@ class Quota:
     def __init__(self, quantity: str) -> None:
         self._quantity = quantity
         self._doubt = 0.0 if quantity == REQUESTS else _DOUBT
-        self._calls: deque[_Call] = deque()  # those of the last minute that were not refused
+        self._calls: deque[_CountedCall] = deque()  # those of the last minute that were not refused
         self._first: Stated | None = None
         self._capacity = 0.0
         self._left = 0.0
@@ -99,7 +99,7 @@ class Quota:
         self._left_at = now
         in_turn = self._calls[-1].sent_by + _SENDING if self._calls else now
         sent_by = min(max(now, in_turn), now + _LONGEST_QUEUE)
-        self._calls.append(_Call(number, now, weight, sent_by, self._is_windowed))
+        self._calls.append(_CountedCall(number, now, weight, sent_by, self._is_windowed))
         while self._calls[0].at < now - _MINUTE - 1:
             self._calls.popleft()
 
@@ -168,7 +168,7 @@ class Quota:
         else:
             self._window = max(self._window, float(ceil(stated.full_in - _TRAVEL)))
 
-    def _correct_count(self, stated: Stated, call: _Call, now: float) -> None:
+    def _correct_count(self, stated: Stated, call: _CountedCall, now: float) -> None:
         """Calls that began at about the same time as this one may or may not be counted in what it states."""
         later = 0.0
         alongside = 0.0

@@ -31,7 +31,7 @@ _QUEUE_LIMIT_LASTS = 3 * 86400
 _LEFT_OUT = ("NotGiven", "Omit")  # the classes of the clients' stand-ins for a keyword that is not given
 
 
-class Refused(Exception):
+class JobRefused(Exception):
     """A limit kept a job from being created."""
 
     def __init__(self, hit: LimitHit, task: str) -> None:
@@ -74,7 +74,7 @@ class Submitter:
             return [id for id, task in tasks if may_start(ledger, id, task)]
 
     def submit(self, ids: list[str], requests: Mapping[str, Request]) -> Iterator[Submitted]:
-        """Yields each submission once the provider has been asked. Raises `Refused`."""
+        """Yields each submission once the provider has been asked. Raises `JobRefused`."""
         now = time.time()
         due = [id for id in ids if self._ledger.tasks[id].not_before <= now]
         for parcel in self._parcels(due, requests):
@@ -195,9 +195,9 @@ class Submitter:
         """For an error after which the provider is known to have no job."""
         why = calls.line(error)
         if hit := from_exception(error, time.time()):
-            return Refused(hit, task)
+            return JobRefused(hit, task)
         if may_have_been_sent(error) or (reply_in(error).status or 0) >= 500:
-            return Refused(LimitHit("rate", f"{self._client.url} did not take a job: {why}"), task)
+            return JobRefused(LimitHit("rate", f"{self._client.url} did not take a job: {why}"), task)
         return FourstateError(
             f"{self._client.url} did not take a job at half price ({why}). None of its requests ran. "
             "Mend them, or leave half_price=True out if this server has no batch endpoint."

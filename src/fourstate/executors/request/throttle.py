@@ -30,9 +30,7 @@ _WAITS_MISLEAD_AFTER = 6  # refusals in a row
 _PAUSE_AFTER = 8  # the same
 
 
-class _Ticket(NamedTuple):
-    """A call that has started."""
-
+class _StartedCall(NamedTuple):
     number: int
     at: float
     size: Size
@@ -48,7 +46,7 @@ class Throttle(Gate):
         self._describe = describe
         self._clock = clock
         self._models: defaultdict[str, _ModelLimits] = defaultdict(lambda: _ModelLimits(speeds_up))
-        self._tickets: dict[str, tuple[str, _Ticket]] = {}  # by task, with its model
+        self._in_flight: dict[str, tuple[str, _StartedCall]] = {}  # by task, with its model
 
     def over(self, backlog: Backlog) -> "Throttle":
         self._backlog = backlog
@@ -71,17 +69,17 @@ class Throttle(Gate):
         now = self._clock()
         for start in starts:
             model, size = self._describe(start.id)
-            self._tickets[start.id] = (model, self._models[model].started(size, now))
+            self._in_flight[start.id] = (model, self._models[model].started(size, now))
 
     def heard(self, id: str, stated: Mapping[str, Stated], hit: LimitHit | None, heard_at: float) -> bool:
         """Take in a task's reply, which came at this wall time. True for a refusal that needs no pause in the log."""
-        model, ticket = self._tickets.pop(id)
+        model, call = self._in_flight.pop(id)
         limits = self._models[model]
         if hit is None or hit.kind != "rate":
-            limits.answered(ticket, stated, self._clock())
+            limits.answered(call, stated, self._clock())
             return False
         wait = max(hit.resets_at - heard_at, 0.0) if hit.resets_at else 0.0
-        return limits.refused(ticket, stated, self._clock(), wait, for_tokens="token" in hit.message.lower())
+        return limits.refused(call, stated, self._clock(), wait, for_tokens="token" in hit.message.lower())
 
 
 class _ModelLimits:
@@ -110,7 +108,7 @@ class _ModelLimits:
         in_window = self._windows[name].ready_at(size.weight(name), ahead.weight(name), now)
         return self._paces[name].ready_at(ahead.weight(name), now) if in_window is None else in_window
 
-    def started(self, size: Size, now: float) -> _Ticket:
+    def started(self, size: Size, now: float) -> _StartedCall:
         self._started += 1
         for quota in self._quotas.values():
             quota.started(self._started, size, now)
@@ -119,31 +117,31 @@ class _ModelLimits:
             self._windows[name].started(self._started, size.weight(name), now)
         if self._speed_up:
             self._speed_up.started(self._started, now)
-        return _Ticket(self._started, now, size)
+        return _StartedCall(self._started, now, size)
 
-    def answered(self, ticket: _Ticket, stated: Mapping[str, Stated], now: float) -> None:
+    def answered(self, call: _StartedCall, stated: Mapping[str, Stated], now: float) -> None:
         """The call was not refused, whatever else came of it."""
-        self._take_in(ticket, stated, now, was_refused=False)
-        self._refusals.got_through(ticket)
+        self._take_in(call, stated, now, was_refused=False)
+        self._refusals.got_through(call)
         for window in self._windows.values():
-            window.answered(ticket.number)
+            window.answered(call.number)
         if self._speed_up:
-            self._speed_up.answered(ticket, now)
+            self._speed_up.answered(call, now)
 
     def refused(
-        self, ticket: _Ticket, stated: Mapping[str, Stated], now: float, wait: float, *, for_tokens: bool
+        self, call: _StartedCall, stated: Mapping[str, Stated], now: float, wait: float, *, for_tokens: bool
     ) -> bool:
         """`wait` is the provider's Retry-After, or 0. False if a rest is not enough."""
-        self._take_in(ticket, stated, now, was_refused=True)
+        self._take_in(call, stated, now, was_refused=True)
         self._limited_by = TOKENS if for_tokens else REQUESTS
         # Retry-After counts whole seconds, so 1 may stand for any part of one.
         sure_wait = 0.0 if 0.95 < wait < 1.001 else wait
         for name, pace in self._paces.items():
-            pace.refused(ticket.size.weight(name), ticket.at, now, sure_wait)
-            self._windows[name].refused(ticket.number, now, _least_meant_by(wait))
+            pace.refused(call.size.weight(name), call.at, now, sure_wait)
+            self._windows[name].refused(call.number, now, _least_meant_by(wait))
         refusals = self._refusals
-        if refusals.add(ticket, self._started):
-            self._resume_at = now + min(self._rest(ticket.size, now, wait, sure_wait), _LONGEST_REST)
+        if refusals.add(call, self._started):
+            self._resume_at = now + min(self._rest(call.size, now, wait, sure_wait), _LONGEST_REST)
         if refusals.count > _FREE_REFUSALS + _SHARE_REFUSED * self._started:
             self._headers_mislead = True
         if self._speed_up and self._speed_up.has_begun:
@@ -155,9 +153,9 @@ class _ModelLimits:
             return False
         return True
 
-    def _take_in(self, ticket: _Ticket, stated: Mapping[str, Stated], now: float, *, was_refused: bool) -> None:
+    def _take_in(self, call: _StartedCall, stated: Mapping[str, Stated], now: float, *, was_refused: bool) -> None:
         for name, quota in self._quotas.items():
-            quota.answered(ticket.number, stated.get(name), now, was_refused=was_refused)
+            quota.answered(call.number, stated.get(name), now, was_refused=was_refused)
         if stated:
             self._has_headers = True
             self._speed_up = None
@@ -189,18 +187,18 @@ class _Refusals:
         self.in_a_row = 0
         self._started_by_then = 0
 
-    def add(self, ticket: _Ticket, started: int) -> bool:
+    def add(self, call: _StartedCall, started: int) -> bool:
         """True if it is a new one."""
-        if ticket.number <= self._started_by_then:
+        if call.number <= self._started_by_then:
             return False
-        others_went_first = ticket.number > self._started_by_then + 1
+        others_went_first = call.number > self._started_by_then + 1
         self.in_a_row = 1 if others_went_first else self.in_a_row + 1
         self.count += 1
         self._started_by_then = started
         return True
 
-    def got_through(self, ticket: _Ticket) -> None:
-        if ticket.number > self._started_by_then:
+    def got_through(self, call: _StartedCall) -> None:
+        if call.number > self._started_by_then:
             self.in_a_row = 0
 
 
@@ -235,12 +233,12 @@ class _SpeedUp:
         self._in_doubt[number] = now
         self._next_start = max(self._next_start, now - LATE_BY) + self._gap(now)
 
-    def answered(self, ticket: _Ticket, now: float) -> None:
-        self._in_doubt.pop(ticket.number, None)
+    def answered(self, call: _StartedCall, now: float) -> None:
+        self._in_doubt.pop(call.number, None)
         if self._first_answer_at is None:
             self._first_answer_at = now
             self._next_start = now
-            self._doubling_time = min(max(now - ticket.at, 0.1), 2.0)
+            self._doubling_time = min(max(now - call.at, 0.1), 2.0)
 
     def _gap(self, now: float) -> float:
         if self._first_answer_at is None:

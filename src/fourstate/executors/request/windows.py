@@ -25,20 +25,20 @@ _TRIAL_CALLS = 3
 _MOST_HASTE = 2  # times the average pace, so that few calls are on their way when one is refused
 
 
-class _Call(Struct):
+class _SentCall(Struct):
     at: float
     weight: float
     is_accepted: bool = False
 
 
-class _Refusal(Struct):
+class _RefusedCall(Struct):
     at: float
     weight: float
     until: float  # it would have been refused until then
 
 
 class _Totals:
-    def __init__(self, calls: list[_Call]) -> None:
+    def __init__(self, calls: list[_SentCall]) -> None:
         self.times = [call.at for call in calls]
         self._sums = [0.0, *accumulate(call.weight for call in calls)]
 
@@ -52,8 +52,8 @@ class _Totals:
 class WindowFinder:
     def __init__(self) -> None:
         self._lengths = list(_LENGTHS)  # those that are not ruled out
-        self._calls: dict[int, _Call] = {}  # by number, in order, but for those that were refused
-        self._refusals: deque[_Refusal] = deque(maxlen=32)
+        self._calls: dict[int, _SentCall] = {}  # by number, in order, but for those that were refused
+        self._refusals: deque[_RefusedCall] = deque(maxlen=32)
         self._spells = 0  # of refusals, with some calls between each and the next
         self._spell_began = inf
         self._longest_stall = 0.0  # seconds for which hardly anything was accepted
@@ -66,7 +66,7 @@ class WindowFinder:
     def started(self, number: int, weight: float, now: float) -> None:
         self._first_at = min(self._first_at, now)
         self._calls_since_refusal += 1
-        self._calls[number] = _Call(now, weight)
+        self._calls[number] = _SentCall(now, weight)
         forgotten = now - 3 * max(self._lengths, default=0) - 1
         while self._calls[oldest := next(iter(self._calls))].at < forgotten:
             del self._calls[oldest]
@@ -82,7 +82,7 @@ class WindowFinder:
                 self._spells += 1
                 self._spell_began = call.at
             self._longest_stall = max(self._longest_stall, call.at + wait - self._spell_began)
-            self._refusals.append(_Refusal(call.at, call.weight, call.at + wait))
+            self._refusals.append(_RefusedCall(call.at, call.weight, call.at + wait))
             self._calls_since_refusal = 0
             self._look_again_at = now
 
@@ -98,7 +98,7 @@ class WindowFinder:
         room = holds - min(weight, holds) - weight_ahead
         if room < 0:
             return inf
-        latest = next(reversed(self._calls.values()), _Call(-inf, 0.0))
+        latest = next(reversed(self._calls.values()), _SentCall(-inf, 0.0))
         fastest = _MOST_HASTE * holds / self._length
         spaced = max(latest.at + latest.weight / fastest, now - _MARGIN) + weight_ahead / fastest
         for call in reversed(self._calls.values()):
@@ -134,6 +134,6 @@ class WindowFinder:
         return self._longest_stall > _STALL_SHARE * length or self._spells >= _TELLING_SPELLS
 
 
-def _most_held(sent: _Totals, refusal: _Refusal, length: float) -> float:
+def _most_held(sent: _Totals, refusal: _RefusedCall, length: float) -> float:
     """If a window of this length held more, the call would have been accepted."""
     return sent.between(refusal.until - length - _TRAVEL, refusal.at + _TRAVEL) + refusal.weight

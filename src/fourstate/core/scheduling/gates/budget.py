@@ -29,7 +29,7 @@ class BudgetGate(Gate):
         self._ledger = ledger
         self._backlog = backlog
         self._most_usd = most_usd
-        self._costs = _Costs(ledger)
+        self._costs = _CostsSoFar(ledger)
         self._unmeasurable: str | None = None
 
     def stay_shut_if_unmeasurable(self) -> None:
@@ -100,7 +100,7 @@ class BudgetGate(Gate):
         self._unmeasurable = f"{UNMEASURABLE}: {why}. Once that is mended, {option('now', True)} tries again."
 
 
-class _Costs:
+class _CostsSoFar:
     """What attempts have cost. One that a limit cut off before it spent anything says nothing of the rest."""
 
     def __init__(self, ledger: Ledger) -> None:
