@@ -130,15 +130,15 @@ def test_a_search_says_what_the_page_lacks(shell, open_report, monkeypatch):
     assert "needle" in paste(shell, command).stdout
 
 
-@pytest.mark.parametrize(("brief_bytes", "in_table"), [(10**6, 3000), (1, 301)])
-def test_a_large_batch_keeps_every_task_that_needs_a_person(shell, open_report, monkeypatch, brief_bytes, in_table):
+@pytest.mark.parametrize(("compact_bytes", "in_table"), [(10**6, 3000), (1, 301)])
+def test_a_large_batch_keeps_every_task_that_needs_a_person(shell, open_report, monkeypatch, compact_bytes, in_table):
     def outcome(id):
         if id == "t2999":
             return Outcome("interrupted", cause="timeout")
         return failure(22, "HTTP 500") if id.endswith("0") else Outcome("succeeded")
 
     make_batch(shell, [f"t{n}" for n in range(3000)], outcome)
-    limits = {"_MOST_FULL_ROWS": 100, "_FEWEST_FULL_ROWS": 20, "_PAGE_BYTES": 0, "_BRIEF_BYTES": brief_bytes}
+    limits = {"_MOST_FULL_ROWS": 100, "_FEWEST_FULL_ROWS": 20, "_PAGE_BYTES": 0, "_COMPACT_BYTES": compact_bytes}
     for name, limit in limits.items():
         monkeypatch.setattr(rows, name, limit)
     monkeypatch.setattr(timeline, "_MOST_STRETCHES", 10)
@@ -150,7 +150,7 @@ def test_a_large_batch_keeps_every_task_that_needs_a_person(shell, open_report, 
     page.fill("#search", "t2990")
     page.click("tr.task")
     assert "exit 22" in page.inner_text(".opened") and "have at most an id" in page.inner_text("#range")
-    assert ("HTTP 500" in page.inner_text(".opened")) == (brief_bytes > 1)
+    assert ("HTTP 500" in page.inner_text(".opened")) == (compact_bytes > 1)
     assert command_in(page, "To try again").startswith("fourstate retry t2990 ")
     assert page.evaluate("fullRows.map((row) => row.id)")[-1] == "t2999"
 

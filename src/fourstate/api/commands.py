@@ -19,9 +19,8 @@ from fourstate.api.running import Run
 from fourstate.core.ledger import Ledger
 from fourstate.core.options import SETTABLE
 from fourstate.core.records import Plan, Work
-from fourstate.core.spelling import option
+from fourstate.core.spelling import abridged, option
 from fourstate.core.states import SUCCEEDED
-from fourstate.core.tasklist.differences import brief
 from fourstate.core.tasklist.identity import TaskList
 from fourstate.core.tasklist.likeness import purpose_of
 from fourstate.core.tasklist.order import order_by_column
@@ -82,7 +81,7 @@ class CommandRun(Run):
         fit = []
         for id, item in added.items():
             try:
-                preflight.check_tasks(self.commands, [(id, item)], lambda id: f"The added task {brief(id)!r}: ")
+                preflight.check_tasks(self.commands, [(id, item)], lambda id: f"The added task {abridged(id)!r}: ")
             except UsageError as why:
                 self.listener.notice(f"{str(why).removesuffix(' Nothing ran.')} It is left.")
                 continue
@@ -233,7 +232,7 @@ class ListRun(CommandRun):
         if withdrawn := ledger.amendments.withdrawn and ledger.amendments.withdrawn.intersection(task_list.ids):
             self.listener.notice(
                 f"Removed from the batch, though this list has them: {len(withdrawn):,}, such as "
-                f"{brief(min(withdrawn))!r}. `fourstate add` puts one back."
+                f"{abridged(min(withdrawn))!r}. `fourstate add` puts one back."
             )
         if source := self._given.source:
             self.origin = origins.Origin(source, purpose_of(self._work))
@@ -257,7 +256,7 @@ class ListRun(CommandRun):
         def place_of(id: str) -> str:
             content = self._given.content
             item = task_list.by_id[id]
-            shown = excerpt(brief(id)[:40])[1:-1]
+            shown = excerpt(abridged(id)[:40])[1:-1]
             return f"Line {content.lines[content.items.index(item)]} ({shown}): "
 
         return place_of
@@ -277,7 +276,7 @@ class ListRun(CommandRun):
             lifecycle.refuse_if_run_before(store, name, self.origin)
         if not self._is_named and (self.earlier is None or self._given.is_piped):
             new = task_list.with_only(lambda id: id not in ledger.tasks) if ledger.tasks else task_list
-            repeats.refuse_if_done_elsewhere(store, name, new, self._work, os.getcwd())
+            repeats.refuse_if_another_batch_ran(store, name, new, self._work, os.getcwd())
 
     def _mind_new_folder(self, ledger: Ledger, old_folder: str) -> None:
         has_held = any(task.held for task in ledger.tasks.values())

@@ -6,7 +6,7 @@ from contextlib import suppress
 
 from fourstate.api.lists import GivenList, read_for_batch
 from fourstate.core.ledger import Ledger
-from fourstate.core.tasklist.differences import brief
+from fourstate.core.spelling import abridged
 from fourstate.core.tasklist.identity import BY_COLUMN, BY_HASH, TaskList
 from fourstate.core.tasklist.rows import column_keys
 from fourstate.errors import UsageError
@@ -37,7 +37,7 @@ def notices_of_drift(journal: Journal) -> Iterator[str]:
         if edited := _edited_ids(journal, task_list):
             yield (
                 f"{listed.source} has {_rows(len(edited))} edited since the batch recorded it, such as "
-                f"{brief(edited[0])!r}. `resume` goes by the log. To take the edits in, type the `run` again."
+                f"{abridged(edited[0])!r}. `resume` goes by the log. To take the edits in, type the `run` again."
             )
 
 
@@ -50,7 +50,7 @@ def _rows_the_batch_lacks(ledger: Ledger, given: GivenList, task_list: TaskList)
     lacking = [id for id in task_list.ids if id not in ledger.tasks and id not in comments]
     if not lacking:
         return None
-    example = repr(brief(lacking[0]))
+    example = repr(abridged(lacking[0]))
     if task_list.rule == BY_HASH:
         example = f"line {given.content.lines[given.content.items.index(task_list.by_id[lacking[0]])]}"
     return f"{_rows(len(lacking))} that the batch lacks, such as {example}"

@@ -12,7 +12,7 @@ from fourstate.api.options import settled
 from fourstate.api.retrying import failed_tasks, tasks_to_follow_up
 from fourstate.core.options import CommandOptions
 from fourstate.core.records import Plan, Work
-from fourstate.core.tasklist.differences import brief, describe
+from fourstate.core.spelling import abridged, describe
 from fourstate.core.tasklist.reads import now_unset
 from fourstate.engine import lifecycle
 from fourstate.engine.run_setup import RunRequest
@@ -45,7 +45,7 @@ class ResumedRun(CommandRun):
         if request.replaced:
             self.listener.notice(
                 f"Listed files were replaced after their tasks had worked on them: {len(request.replaced):,}, such as "
-                f"that of {brief(next(iter(request.replaced)))!r}. To do them again, type the `run` with "
+                f"that of {abridged(next(iter(request.replaced)))!r}. To do them again, type the `run` with "
                 "`--changed rerun`."
             )
             request.replaced = {}  # so that the next `run` still asks

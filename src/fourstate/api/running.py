@@ -134,7 +134,7 @@ class Run(Adapter, ABC):
         questions = Questions(
             inspects=bool(self.options.get("inspect")),
             asks_unclaimed="unclaimed" in self.options,
-            seen_elsewhere=self.other_logs(request),
+            find_in_other_logs=self.other_logs(request),
         )
         runner = Runner(
             self._journal(),

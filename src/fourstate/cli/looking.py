@@ -117,7 +117,7 @@ def list_command(location: Location, states: set[str], as_json: bool) -> int:
       fourstate list --state failed --json | jq -r .id
     """
     from fourstate.api.reading.tasks import list_tasks
-    from fourstate.views import listing
+    from fourstate.views import task_line
 
     with looking_at(location) as reader:
         if as_json:
@@ -125,9 +125,9 @@ def list_command(location: Location, states: set[str], as_json: bool) -> int:
             return 0
         ledger = reader.ledger
         if has_hashed_ids(ledger):
-            print_lines(listing.line(ledger, task.id, task.input) for task in list_tasks(reader, states))
+            print_lines(task_line.line(ledger, task.id, task.input) for task in list_tasks(reader, states))
         else:
-            print_lines(listing.line(ledger, id) for id, task in ledger.shown() if not states or task.state in states)
+            print_lines(task_line.line(ledger, id) for id, task in ledger.shown() if not states or task.state in states)
         if not states or NO_TRACE in states:
             say_which_log(reader)
     return 0

@@ -1,10 +1,21 @@
-"""How a message names an option: as the flag that was typed, or as the keyword that was passed.
+"""How a message names an option, a task or a batch's work.
 
-Write `f"Say {option('changed', 'keep')}"` in any message that both fronts can show. Only our own words go
-through here, so a user's text is never rewritten.
+An option is named as the flag that was typed, or as the keyword that was passed. Write
+`f"Say {option('changed', 'keep')}"` in any message that both fronts can show. Only our own words go through
+`option`, so a user's text is never rewritten.
 """
 
+import shlex
 from contextvars import ContextVar
+from typing import TYPE_CHECKING, Any
+
+import msgspec
+
+if TYPE_CHECKING:
+    from fourstate.core.records import Work
+
+WIDTH = 70
+"""The most characters of a user's text that a message shows."""
 
 as_flags: ContextVar[bool] = ContextVar("fourstate.as_flags", default=False)
 """The command sets it as it starts."""
@@ -27,3 +38,22 @@ def option(name: str, value: str | int | bool | None = None) -> str:
 def either(*, command: str, library: str) -> str:
     """For advice that differs by more than an option's spelling."""
     return command if as_flags.get() else library
+
+
+def abridged(input: Any) -> str:
+    """The start of an id, an input or a command, on one line."""
+    text = input if isinstance(input, str) else msgspec.json.encode(input).decode()
+    return text[:WIDTH].replace("\n", "\\n") + ("…" if len(text) > WIDTH else "")
+
+
+def describe(work: "Work") -> str:
+    """The work's first step, much as it was typed."""
+    if work.function is not None:
+        return work.function + (f" (version {work.version})" if work.version is not None else "")
+    if work.agent is not None:
+        prompt = () if work.stdin is None else ("--prompt", work.stdin)
+        return shlex.join(("--agent", work.agent, *prompt, *(("--", *work.words) if work.words else ())))
+    command = "--commands" if work.lines_are_commands else shlex.join(work.words)
+    if work.script is not None:
+        command = f"-c {shlex.quote(work.script)}"
+    return command if work.stdin is None else f"--stdin {shlex.quote(work.stdin)} {command}"

@@ -4,13 +4,13 @@ from enum import StrEnum
 from typing import Final
 
 
-class _Word(StrEnum):
+class _ShownAsText(StrEnum):
     """Each member is the word that the log holds and that people see, and it is shown as that word."""
 
     __repr__ = str.__repr__
 
 
-class State(_Word):
+class State(_ShownAsText):
     SUCCEEDED = "succeeded"
     FAILED = "failed"
     INTERRUPTED = "interrupted"
@@ -18,7 +18,7 @@ class State(_Word):
     RUNNING = "running"
 
 
-class Next(_Word):
+class Next(_ShownAsText):
     """What a task waits for. One that has succeeded, or is running, waits for nothing: its `next` is None."""
 
     RUN = "run"  # a free slot
@@ -27,7 +27,7 @@ class Next(_Word):
     PERSON = "person"
 
 
-class Cause(_Word):
+class Cause(_ShownAsText):
     """The causes that fourstate gives. A failed task's cause is free text, such as "exit 1" or "ValueError"."""
 
     RUNNER_DIED = "runner died"
@@ -50,7 +50,7 @@ class Cause(_Word):
     NOT_STORABLE = "value not storable"
 
 
-class Verdict(_Word):
+class Verdict(_ShownAsText):
     """What a person, an inspection or a rule decides about a task."""
 
     SUCCEEDED = "succeeded"
@@ -60,7 +60,7 @@ class Verdict(_Word):
     HELD = "held"  # it cannot be told
 
 
-class StopReason(_Word):
+class StopReason(_ShownAsText):
     """Why a runner started no more tasks."""
 
     FINISHED = ""

@@ -33,7 +33,7 @@ _SCHEMA = """
 _STILL_CHANGING = 0.05  # seconds within which a second commit could leave the log's time as it is
 
 
-class _Entry(NamedTuple):
+class _IndexedBatch(NamedTuple):
     updated: float
     marks: str  # of its commands
     columns: str  # short hashes, with spaces between them
@@ -77,7 +77,7 @@ class _Index:
         database.executescript(_SCHEMA)
         self._database = database
         self._store = store
-        self._entries = {name: _Entry(*rest) for name, *rest in database.execute("SELECT * FROM batches")}
+        self._entries = {name: _IndexedBatch(*rest) for name, *rest in database.execute("SELECT * FROM batches")}
 
     def candidates(self, names: dict[str, float], work: Work, task_list: TaskList, folder: str) -> list[str]:
         for name in self._entries.keys() - names.keys():
@@ -106,14 +106,14 @@ class _Index:
         self._database.execute("DELETE FROM batches WHERE name = ?", (name,))
         self._database.execute("DELETE FROM inputs WHERE batch = ?", (name,))
 
-    def _read_commands(self, name: str, updated: float) -> _Entry:
+    def _read_commands(self, name: str, updated: float) -> _IndexedBatch:
         with existing(self._store, name) as journal:
             if journal.host.now() - updated < _STILL_CHANGING:
                 updated = 0.0
             marks = " ".join(_marks(history.works(journal)))
             lists: list[Any] = list(journal.scan(b'{"type":"list"', to_end=True))
         names = next((listed.columns for listed in reversed(lists) if not listed.added), None)
-        entry = _Entry(updated, marks, " ".join(_short(column_key(column)) for column in names or ()), None)
+        entry = _IndexedBatch(updated, marks, " ".join(_short(column_key(column)) for column in names or ()), None)
         self._drop(name)
         self._database.execute("INSERT INTO batches VALUES (?, ?, ?, ?, ?)", (name, *entry))
         return entry

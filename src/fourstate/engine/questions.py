@@ -13,14 +13,14 @@ class Questions(Struct, frozen=True):
 
     inspects: bool = False  # the executor can tell whether an interrupted task acted
     asks_unclaimed: bool = False  # the executor can tell whether anybody else has taken a task
-    seen_elsewhere: Callable[[str], str | None] | None = None  # where another log has the task
+    find_in_other_logs: Callable[[str], str | None] | None = None  # where another log has the task
 
     @property
     def checks_claims(self) -> bool:
-        return self.asks_unclaimed or self.seen_elsewhere is not None
+        return self.asks_unclaimed or self.find_in_other_logs is not None
 
     def answer_from_logs(self, id: str) -> DecisionDraft | None:
         """What the other logs say of a claim. None leaves the question to the executor."""
-        if self.seen_elsewhere and (where := self.seen_elsewhere(id)):
+        if self.find_in_other_logs and (where := self.find_in_other_logs(id)):
             return DecisionDraft(Verdict.HELD, "also", where)
         return None if self.asks_unclaimed else DecisionDraft(Verdict.RERUN, "also")

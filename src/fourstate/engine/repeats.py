@@ -8,7 +8,7 @@ from itertools import count
 from msgspec.structs import replace
 
 from fourstate.core.records import Work
-from fourstate.core.tasklist.differences import brief, describe
+from fourstate.core.spelling import abridged, describe
 from fourstate.core.tasklist.identity import TaskList
 from fourstate.core.tasklist.likeness import is_same_job
 from fourstate.core.tasklist.revision import Replacement
@@ -55,7 +55,7 @@ def has_same_command(recorded: Work, typed: Work) -> bool:
     return replace(recorded, then=(), syntax=0) == replace(typed, then=(), syntax=0)
 
 
-def refuse_if_done_elsewhere(store: Store, name: str, task_list: TaskList, work: Work, folder: str) -> None:
+def refuse_if_another_batch_ran(store: Store, name: str, task_list: TaskList, work: Work, folder: str) -> None:
     """Refuse to give these tasks to the batch `name` if another in the store has run the same job on some of them."""
     others = store.batches()
     others.pop(name, None)
@@ -82,12 +82,12 @@ def refuse_if_done_elsewhere(store: Store, name: str, task_list: TaskList, work:
 
 
 def _done_already(other: str, name: str, done: Work, work: Work, shared: list[str]) -> str:
-    these = f"{len(shared):,} of these tasks (such as {brief(shared[0])!r})"
+    these = f"{len(shared):,} of these tasks (such as {abridged(shared[0])!r})"
     if describe(done) == describe(work):
         found = f"this command on {these}, so this list may be a renamed copy"
         carry_on = f"-b {other}"
     else:
-        found = f"`{brief(describe(done))}` on {these}, and this looks like the same job"
+        found = f"`{abridged(describe(done))}` on {these}, and this looks like the same job"
         carry_on = f"-b {other} --changed keep"
     return (
         f"The batch {other!r} has already run {found}. Nothing ran. "

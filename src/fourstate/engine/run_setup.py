@@ -27,10 +27,10 @@ from fourstate.core.records import (
     Unpaused,
     Work,
 )
-from fourstate.core.spelling import option
+from fourstate.core.spelling import abridged, option
 from fourstate.core.states import CLEARED, FAILED, Cause, Verdict
 from fourstate.core.tasklist import recording
-from fourstate.core.tasklist.differences import Difference, brief, compare
+from fourstate.core.tasklist.differences import Difference, compare
 from fourstate.core.tasklist.identity import TaskList
 from fourstate.core.tasklist.inputs import StoredInputs
 from fourstate.core.tasklist.moves import UNPLACED, unplaced_in
@@ -324,7 +324,7 @@ class RunSetup:
         dropped = [id for id in absent if not stays(id) and not stays(difference.renamed.get(id))]
         if dropped:
             rows = "1 unfinished task is" if len(dropped) == 1 else f"{len(dropped):,} unfinished tasks are"
-            yield f"{rows} no longer on the list, and will not run, such as {brief(dropped[0])!r}."
+            yield f"{rows} no longer on the list, and will not run, such as {abridged(dropped[0])!r}."
 
 
 def _refuse_unless_joining(others: Liveness, ledger: Ledger, options: Options) -> None:
@@ -346,7 +346,7 @@ def _refuse_other_shape(ledger: Ledger, task_list: TaskList, difference: Differe
         if task.next is not None and difference.renamed.get(id, id) not in given:
             theirs = "lines" if ledger.listed.columns is None else "rows of a table"
             raise UsageError(
-                f"This batch's unfinished tasks, such as {brief(id)!r}, are {theirs}, and these are not. "
+                f"This batch's unfinished tasks, such as {abridged(id)!r}, are {theirs}, and these are not. "
                 "Nothing ran. Give these in the same form, or as another batch."
             )
 

@@ -36,7 +36,9 @@ class _OrderOutline(Struct):
     column: str | None = None
 
 
-class _Outline(Struct):
+class _Head(Struct):
+    """What skimming has found so far, as it is kept in the file `head`."""
+
     position: Position = Position()
     ledger: Ledger = msgspec.field(default_factory=Ledger)  # with no tasks
     index: IdIndex = msgspec.field(default_factory=IdIndex)
@@ -53,7 +55,7 @@ class OutlineJournal(Journal):
         super().__init__(journal.log, journal.host)
         self.is_whole = False
         self._folder = journal.log.folder / "index"
-        self._outline: _Outline | None = None
+        self._head: _Head | None = None
         self._saved_at = 0
         self._searches = 0
         self._looked_up: set[str] = set()
@@ -64,64 +66,64 @@ class OutlineJournal(Journal):
         if self.is_whole:
             return super().catch_up()
         self._settle()
-        outline = self._outline = self._outline or self._restore()
+        head = self._head = self._head or self._restore()
         try:
-            for block, after in self._read(outline.position):
-                self._skim(outline, block)
-                outline.position = after
+            for block, after in self._read(head.position):
+                self._skim(head, block)
+                head.position = after
         except (OSError, ValueError, RecursionError):  # the fold says what is wrong, if it is the log
             return self.read_in_full()
-        self.position = outline.position
-        self.ledger.become(_for_own_commits(outline.ledger))
+        self.position = head.position
+        self.ledger.become(_for_own_commits(head.ledger))
         for id in self._rows:
             self.ledger.extend_list(id)
-        return self._save(outline)
+        return self._save(head)
 
-    def _skim(self, outline: _Outline, block: bytes) -> None:
+    def _skim(self, head: _Head, block: bytes) -> None:
         for line in _lines_about_the_batch(block):
             if line[: len(_ROWS)] == _ROWS:
                 rows = msgspec.json.decode(line, type=_RowsOutline)
-                outline.index.note_rows(self._folder, rows.token, outline.position, bytes(rows.ids))
+                head.index.note_rows(self._folder, rows.token, head.position, bytes(rows.ids))
             elif line[: len(_ORDER)] == _ORDER:
-                outline.ledger.fold([Order({}, msgspec.json.decode(line, type=_OrderOutline).column)])
+                head.ledger.fold([Order({}, msgspec.json.decode(line, type=_OrderOutline).column)])
             else:
-                self._take(outline, *decode(line))
+                self._take(head, *decode(line))
 
-    def _take(self, outline: _Outline, record: Record) -> None:
+    def _take(self, head: _Head, record: Record) -> None:
         if isinstance(record, Withdrawn | Renamed | Listed):
             self._looked_up = set()
             self._rows = {}
         match record:
             case Withdrawn():
-                outline.index.doubt(self._folder, record.tasks)
+                head.index.doubt(self._folder, record.tasks)
             case Renamed():
-                outline.index.doubt(self._folder, [*record.ids, *record.ids.values()])
+                head.index.doubt(self._folder, [*record.ids, *record.ids.values()])
             case Listed():
-                outline.index.note_list(record)
+                head.index.note_list(record)
                 if not record.added:
-                    outline.ledger.fold([replace(record, layout=None)])
+                    head.ledger.fold([replace(record, layout=None)])
             case _:
-                outline.ledger.fold([record])
+                head.ledger.fold([record])
 
-    def _restore(self) -> _Outline:
+    def _restore(self) -> _Head:
         try:
-            outline = msgspec.json.decode(sealed.read(self._folder / "head"), type=_Outline)
-            sealed.check_against_log(self.log, outline.position)
+            head = msgspec.json.decode(sealed.read(self._folder / "head"), type=_Head)
+            sealed.check_against_log(self.log, head.position)
         except (OSError, ValueError, StoreError):
-            return _Outline()
-        self._saved_at = outline.position.offset
-        return outline
+            return _Head()
+        self._saved_at = head.position.offset
+        return head
 
-    def _save(self, outline: _Outline) -> None:
-        if outline.position.offset - self._saved_at > WORTH_SAVING and sealed.may_hold(self.log, outline.ledger):
-            self._saved_at = outline.position.offset
+    def _save(self, head: _Head) -> None:
+        if head.position.offset - self._saved_at > WORTH_SAVING and sealed.may_hold(self.log, head.ledger):
+            self._saved_at = head.position.offset
             with suppress(OSError):
                 disk.make_folder(self._folder)
-                sealed.write(self._folder / "head", msgspec.json.encode(outline))
+                sealed.write(self._folder / "head", msgspec.json.encode(head))
 
     def read_in_full(self) -> None:
         self.is_whole = True
-        self._outline = None
+        self._head = None
         super().read_in_full()
 
     def make_whole(self) -> None:
@@ -131,13 +133,13 @@ class OutlineJournal(Journal):
 
     def look_up(self, ids: Iterable[str]) -> None:
         """Until the next catching up, the ledger is right about whether these are tasks, and on the list."""
-        if self._outline is None or not (wanted := set(ids) - self._looked_up):
+        if self._head is None or not (wanted := set(ids) - self._looked_up):
             return None
         self._searches += 1
         if self._searches > _MOST_SEARCHES:
             return self.read_in_full()
         try:
-            found = self._outline.index.find(self._folder, wanted)
+            found = self._head.index.find(self._folder, wanted)
         except (OSError, ValueError):
             return self._do_without_index()
         if found.has_doubts:
@@ -155,12 +157,12 @@ class OutlineJournal(Journal):
 
     def most_tasks(self) -> int:
         """The batch has no more than this."""
-        return self._outline.index.most_tasks if self._outline else len(self.ledger.tasks)
+        return self._head.index.most_tasks if self._head else len(self.ledger.tasks)
 
     def first_id(self) -> str | None:
         """Of a task of the batch, if it has any."""
         with suppress(OSError, ValueError):
-            if self._outline and (id := self._outline.index.first_id(self._folder)):
+            if self._head and (id := self._head.index.first_id(self._folder)):
                 self.look_up([id])
                 if not self.is_whole:
                     return id

@@ -4,8 +4,7 @@ import re
 from typing import NamedTuple
 from unicodedata import category
 
-from fourstate.core.spelling import option
-from fourstate.core.tasklist.differences import brief
+from fourstate.core.spelling import abridged, option
 from fourstate.templates.placeholders import Filling, Placeholder
 
 PLAIN_MARKS = "._-/:,@%+="
@@ -34,7 +33,7 @@ class CodeUse(NamedTuple):
         if not marks:
             return None
         return (
-            f"{self.placeholder} lands in {self.place}, where the {marks[0]!r} in {brief(value)!r} could be taken "
+            f"{self.placeholder} lands in {self.place}, where the {marks[0]!r} in {abridged(value)!r} could be taken "
             f"for code. {self.advice}. If the values are meant as code, add {option('values_as_code', True)}."
         )
 

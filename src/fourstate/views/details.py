@@ -15,7 +15,7 @@ from fourstate.core.scheduling.eligibility import waits_for
 from fourstate.core.states import CLEARED, INTERRUPTED, NO_TRACE, PERSON, PRESUMED, RUNNING, Cause, Verdict
 from fourstate.core.summary import runs_a_function
 from fourstate.core.tasklist.rows import cell_text
-from fourstate.views import branches, conversation, listing, next_steps, order, spend
+from fourstate.views import branches, conversation, next_steps, order, spend, task_line
 from fourstate.views.words import Hints, one_line, plain, some, span, timestamp, when, with_detail
 
 _TEXT_BYTES = 4000
@@ -78,7 +78,7 @@ def _raw(value: StoredOutput) -> msgspec.Raw | None:
 def as_lines(details: TaskDetails, hints: Hints, *, full: bool = False) -> list[str]:
     """Unless it is to be `full`, each output is cut down to its end."""
     task = details.task
-    lines = [listing.line(details.ledger, task.id, task.input)]
+    lines = [task_line.line(details.ledger, task.id, task.input)]
     if task.current.state == NO_TRACE:
         lines.append(f"No attempt is in {one_line(details.where)}; that says nothing of other processes.")
     if spent := spend.cost_and_tokens(task.spent()):

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from fourstate.api.reading.details import TaskDetails
 from fourstate.core.states import SUCCEEDED, Cause
-from fourstate.views import branches, conversation, listing, spend
+from fourstate.views import branches, conversation, spend, task_line
 from fourstate.views.details import input_text
 from fourstate.views.words import one_line, plain
 
@@ -15,7 +15,7 @@ _CHECK_BYTES = 600
 
 def as_lines(details: TaskDetails) -> list[str]:
     task = details.task
-    lines = [listing.line(details.ledger, task.id, task.input)]
+    lines = [task_line.line(details.ledger, task.id, task.input)]
     if spent := spend.cost_and_tokens(task.spent()):
         lines.append(f"Spent: {spent}.")
     lines += conversation.remarks(details.conversation)

@@ -52,7 +52,7 @@ class Process:
         self.options = request.options
         request.options["no_flush"] = True  # its tasks write no files
         also = (lambda id: "elsewhere" if self.world.is_taken(id) else None) if claims in ("also", "both") else None
-        questions = Questions(inspects=inspects, asks_unclaimed=claims in ("script", "both"), seen_elsewhere=also)
+        questions = Questions(inspects=inspects, asks_unclaimed=claims in ("script", "both"), find_in_other_logs=also)
         self.runner = Runner(
             self.journal, request, questions=questions, demands=self.world.demands, on_commit=self.world.judge.told
         )

@@ -1,7 +1,6 @@
 """How a list differs from the one in the log, and how to say so."""
 
 import re
-import shlex
 from collections.abc import Mapping
 from itertools import filterfalse
 from os.path import commonprefix
@@ -11,15 +10,12 @@ import msgspec
 from msgspec import Struct
 
 from fourstate.core.ledger import Ledger
-from fourstate.core.records import Work
-from fourstate.core.spelling import option
+from fourstate.core.spelling import WIDTH, abridged, option
 from fourstate.core.tasklist.identity import BY_COLUMN, BY_HASH, BY_TEXT, TaskList, cell, narrowed, shape_of
 from fourstate.core.tasklist.inputs import StoredInputs
 from fourstate.core.tasklist.moves import moved_inputs, respelled_paths, same_rows, unplaced_in
 from fourstate.core.tasklist.rows import column_key
 from fourstate.errors import UsageError
-
-_SHOWN = 70
 
 
 class Difference(Struct):
@@ -187,24 +183,6 @@ def contrast(before: Any, now: Any) -> str:
     texts = [text if isinstance(text, str) else msgspec.json.encode(text).decode() for text in (before, now)]
     if texts[0] == texts[1]:  # 1 and "1"
         texts = [msgspec.json.encode(text).decode() for text in (before, now)]
-    skip = max(0, len(commonprefix(texts)) - _SHOWN // 2) if max(map(len, texts)) > _SHOWN else 0
-    was, is_now = (("…" if skip else "") + brief(text[skip:]) for text in texts)
+    skip = max(0, len(commonprefix(texts)) - WIDTH // 2) if max(map(len, texts)) > WIDTH else 0
+    was, is_now = (("…" if skip else "") + abridged(text[skip:]) for text in texts)
     return f"    was: {was}\n    now: {is_now}"
-
-
-def brief(input: Any) -> str:
-    text = input if isinstance(input, str) else msgspec.json.encode(input).decode()
-    return text[:_SHOWN].replace("\n", "\\n") + ("…" if len(text) > _SHOWN else "")
-
-
-def describe(work: Work) -> str:
-    """The work's first step, much as it was typed."""
-    if work.function is not None:
-        return work.function + (f" (version {work.version})" if work.version is not None else "")
-    if work.agent is not None:
-        prompt = () if work.stdin is None else ("--prompt", work.stdin)
-        return shlex.join(("--agent", work.agent, *prompt, *(("--", *work.words) if work.words else ())))
-    command = "--commands" if work.lines_are_commands else shlex.join(work.words)
-    if work.script is not None:
-        command = f"-c {shlex.quote(work.script)}"
-    return command if work.stdin is None else f"--stdin {shlex.quote(work.stdin)} {command}"

@@ -3,7 +3,7 @@
 import re
 
 from fourstate.core.records import Work
-from fourstate.core.tasklist.differences import describe
+from fourstate.core.spelling import describe
 
 # A program that only starts another, or one of such a program's own options and numbers.
 _LAUNCHER = re.compile(

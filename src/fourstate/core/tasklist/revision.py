@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from fourstate.core.ledger import Ledger
 from fourstate.core.records import Decision, Hold, Note, Plan, Record, Result, Work
-from fourstate.core.spelling import either, option
+from fourstate.core.spelling import abridged, describe, either, option
 from fourstate.core.states import (
     FAILED,
     INTERRUPTED,
@@ -22,7 +22,7 @@ from fourstate.core.states import (
     Verdict,
 )
 from fourstate.core.tasklist import fingerprints
-from fourstate.core.tasklist.differences import Difference, brief, contrast, describe
+from fourstate.core.tasklist.differences import Difference, contrast
 from fourstate.core.tasklist.identity import TaskList
 from fourstate.core.tasklist.reads import changes_in_reads
 from fourstate.core.tasklist.steps import StepChange
@@ -136,8 +136,9 @@ class Revision:
                     "Wait for its result, or decide about it with `fourstate resolve`."
                 )
             if task.step in change.removed and (task.held or task.cause in _DECIDED):
+                gone = abridged(change.removed[task.step])
                 raise Changed(
-                    f"Task {brief(id)!r} stopped in a step that is now gone ({brief(change.removed[task.step])}), "
+                    f"Task {abridged(id)!r} stopped in a step that is now gone ({gone}), "
                     "and may have acted there. Nothing ran. Decide about it first, with `fourstate resolve`."
                 )
         outdated = [steps for task in unfinished.values() if (steps := change.outdated(task))]
@@ -205,7 +206,7 @@ class Revision:
         for id, (was, now) in difference.edited.items():
             if id not in added or ledger.attempted(id):
                 continue
-            clash = f"The list has a row {brief(id)!r}, and a task that was added has that id:\n{contrast(was, now)}"
+            clash = f"The list has a row {abridged(id)!r}, and a task that was added has that id:\n{contrast(was, now)}"
             if self._choice is None:
                 raise Changed(
                     f"{clash}\nNothing ran. To run both, give the row another id. "
@@ -230,14 +231,14 @@ class Revision:
         attempted = {id: one for id, one in replacements.items() if self._is_affected(self._old_id(id))}
         if attempted and self._choice is None:
             samples = list(attempted.items())[:_SAMPLES]
-            shown = "\n".join(f"  {brief(id)}\n{contrast(one.was, one.now)}" for id, one in samples)
+            shown = "\n".join(f"  {abridged(id)}\n{contrast(one.was, one.now)}" for id, one in samples)
             raise Changed(
                 f"The input has changed for {len(attempted):,} of the tasks that were attempted:\n"
                 f"{shown}\n{_choose(len(attempted))}"
             )
         reruns = self._choice == RERUN
         if reruns and attempted:
-            first = brief(next(iter(attempted)))
+            first = abridged(next(iter(attempted)))
             self.notices.append(f"The input has changed for {len(attempted):,} of the tasks, such as {first!r}.")
         for new_id, replacement in attempted.items():
             id = self._old_id(new_id)

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from fourstate.core.options import CommandOptions
 from fourstate.core.raw_bytes import to_os
-from fourstate.core.tasklist.differences import brief
+from fourstate.core.spelling import abridged
 from fourstate.core.tasklist.rows import Item
 from fourstate.errors import UsageError
 from fourstate.executors.command.command_lines import CommandLines, Launch
@@ -51,9 +51,9 @@ def _check_program(program: str, where: str, advice: str = "") -> None:
     else:
         problem = (
             "was not found. Check its spelling, install it, or give its full path. "
-            f"If it is a bash function, run `export -f {brief(program)}` first"
+            f"If it is a bash function, run `export -f {abridged(program)}` first"
         )
-    raise UsageError(f"{where}The program {brief(program)!r} {problem}.{advice} Nothing ran.")
+    raise UsageError(f"{where}The program {abridged(program)!r} {problem}.{advice} Nothing ran.")
 
 
 def check_script(flag: str, script: str, shell: "Shell") -> None:
@@ -99,7 +99,7 @@ def check_tasks(commands: CommandLines, tasks: Iterable[tuple[str, Item]], place
 def _check_is_one_word(program: str) -> None:
     if len(program.split()) > 1 and not which(program):
         raise UsageError(
-            f"The script begins with a value, so all of {brief(program)!r} would be a program's name. "
+            f"The script begins with a value, so all of {abridged(program)!r} would be a program's name. "
             "To run it as shell, begin with eval, as in: --values-as-code -c 'eval {} | sort'."
         )
 

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import msgspec
 
-from fourstate.core.tasklist.differences import brief
+from fourstate.core.spelling import abridged
 from fourstate.core.tasklist.identity import BY_COLUMN, BY_HASH, BY_TEXT, TaskList, distinct, hashed_id
 from fourstate.core.tasklist.rows import MAX_TASKS, Row, column_key
 from fourstate.errors import UsageError
@@ -50,7 +50,7 @@ class Items:
     def _taken(self, items: Any) -> list[Any]:
         if isinstance(items, str | bytes) or not isinstance(items, Iterable):
             raise UsageError(
-                f"Items cannot be {brief(repr(items))}. "
+                f"Items cannot be {abridged(repr(items))}. "
                 "Give a list, a mapping of id to item, a frame, or fourstate.read(path)."
             )
         if isinstance(items, Mapping):

@@ -15,11 +15,11 @@ function asRow([id, kind, lastLine = "", word = "", texts = null, bars = [], nam
 
 const fullRows = findAll("script.rows").flatMap((block) => JSON.parse(block.textContent).map(asRow));
 
-// All rows. They are in list order if every task has a brief row; otherwise those that have only a full one go last.
-async function unpackBriefRows() {
+// All rows. They are in list order if every task has a compact row; otherwise those that have only a full one go last.
+async function unpackCompactRows() {
   const unplaced = new Map(fullRows.map((row) => [row.id, row]));
   const all = [];
-  for (const block of findAll("script.brief")) {
+  for (const block of findAll("script.compact")) {
     const bytes = Uint8Array.from(atob(block.textContent), (character) => character.charCodeAt(0));
     const inflated = new Blob([bytes]).stream().pipeThrough(new DecompressionStream("deflate"));
     for (const fields of await new Response(inflated).json()) {

@@ -1,7 +1,7 @@
 """The table's data, within a size that a browser opens quickly.
 
-A task has a full row (its texts and attempts) or a brief one (its id, standing and last line). Up to 50,000 tasks,
-all rows are full. Beyond that, the tasks that need a person get full rows first, and brief rows are compressed.
+A task has a full row (its texts and attempts) or a compact one (its id, standing and last line). Up to 50,000 tasks,
+all rows are full. Beyond that, the tasks that need a person get full rows first, and compact rows are compressed.
 If even those are too large, only the tasks that need a person get one.
 """
 
@@ -20,7 +20,7 @@ from fourstate.api.reading.tasks import LoggedTask, read_tasks
 from fourstate.core.states import SUCCEEDED
 from fourstate.core.summary import has_hashed_ids
 from fourstate.core.transitions import TaskState
-from fourstate.views import listing, next_steps, spend
+from fourstate.views import next_steps, spend, task_line
 from fourstate.views.details import decision_in_words
 from fourstate.views.names import name_of
 from fourstate.views.report import sections
@@ -29,7 +29,7 @@ from fourstate.views.report.timeline import Timeline
 from fourstate.views.words import Hints, shell_word
 
 _PAGE_BYTES = 17_000_000
-_BRIEF_BYTES = 14_000_000
+_COMPACT_BYTES = 14_000_000
 _TEXT_BYTES = 8_000_000
 _MOST_FULL_ROWS = 50_000
 _FEWEST_FULL_ROWS = 2000
@@ -50,7 +50,7 @@ class PageRow(Struct, array_like=True, omit_defaults=True, gc=False):
     kind: int
     last_line: str = ""
     word: str = ""  # the id as a shell word, where that differs
-    texts: dict[str, str] | None = None  # None in a brief row
+    texts: dict[str, str] | None = None  # None in a compact row
     bars: list[list[int]] = []
     name: str = ""  # where it is not the id
     is_cut: bool = False
@@ -90,11 +90,11 @@ class PageRows:
         self.kinds: list[dict[str, Any]] = []  # what many rows share: a state, a standing and commands
         self.decided: list[DecidedBy] = []  # the first few tasks that a person settled
         self.decided_count = 0
-        self.brief_blocks: list[str] = []
+        self.compact_blocks: list[str] = []
         self.full_ids: set[str] | None = None  # None when every row is full
         if status.total > _MOST_FULL_ROWS:
-            self.brief_blocks = self._brief_blocks_that_fit()
-        self._bytes_left = _PAGE_BYTES - sum(map(len, self.brief_blocks))
+            self.compact_blocks = self._compact_blocks_that_fit()
+        self._bytes_left = _PAGE_BYTES - sum(map(len, self.compact_blocks))
         if status.total > _MOST_FULL_ROWS:
             count = self._bytes_left // (_BARE_ROW_BYTES + 2 * _LEAST_TEXT)
             self.full_ids = self._most_wanted(max(count, _FEWEST_FULL_ROWS))
@@ -112,19 +112,19 @@ class PageRows:
                 break
         return chosen
 
-    def _brief_blocks_that_fit(self) -> list[str]:
+    def _compact_blocks_that_fit(self) -> list[str]:
         ledger = self._ledger
 
         def unfinished() -> Iterator[tuple[str, TaskState]]:
             return ((id, task) for id, task in ledger.shown() if task.conflict or task.held or _is_amiss(task))
 
         return (
-            _compressed((self._brief_row(id, task) for id, task in ledger.shown()), _BRIEF_BYTES)
-            or _compressed((self._brief_row(id, task) for id, task in unfinished()), _BRIEF_BYTES)
-            or _compressed((self._brief_row(id, task, with_last_line=False) for id, task in unfinished()), None)
+            _compressed((self._compact_row(id, task) for id, task in ledger.shown()), _COMPACT_BYTES)
+            or _compressed((self._compact_row(id, task) for id, task in unfinished()), _COMPACT_BYTES)
+            or _compressed((self._compact_row(id, task, with_last_line=False) for id, task in unfinished()), None)
         )
 
-    def _brief_row(self, id: str, task: TaskState, *, with_last_line: bool = True) -> PageRow:
+    def _compact_row(self, id: str, task: TaskState, *, with_last_line: bool = True) -> PageRow:
         row = PageRow(id=line_for_page(id), kind=self._kind(id, task))
         if with_last_line and task.detail and task.state != SUCCEEDED:
             row.last_line = line_for_page(task.detail, _LAST_LINE)
@@ -141,7 +141,7 @@ class PageRows:
             self._kind_numbers[key] = len(self.kinds)
             commands = {} if self._status.damage else next_steps.for_task(ledger, id, self._patterns)
             commands["To see all of it"] = self._patterns.command("show", "--full", ids=[id])
-            standing = line_for_page(listing.standing(ledger, id, task), _LAST_LINE)
+            standing = line_for_page(task_line.standing(ledger, id, task), _LAST_LINE)
             labelled = {line_for_page(label): command for label, command in commands.items()}
             self.kinds.append({"state": task.state, "standing": standing, "commands": labelled})
         return self._kind_numbers[key]
@@ -167,7 +167,7 @@ class PageRows:
             yield row
 
     def _full_row(self, task: LoggedTask, room: int) -> PageRow:
-        row = self._brief_row(task.id, task.current)
+        row = self._compact_row(task.id, task.current)
         row.texts, row.is_cut = sections.fitted(task, room)
         row.bars = list(map(self._timeline.bar, task.attempts))
         if self._has_names and (name := name_of(self._ledger, task.id, task.input)) != task.id:

@@ -39,9 +39,9 @@ function shortfall() {
   const absent = facts.total - rows.length;
   if (searchedWords().length) {
     const cut = fullRows.filter((row) => row.isCut).length;
-    const brief = rows.length - fullRows.length;
+    const compact = rows.length - fullRows.length;
     if (cut) gaps.push(`the text of ${tasks(cut)} is cut short`);
-    if (brief) gaps.push(`${tasks(brief)} have at most an id and a last line`);
+    if (compact) gaps.push(`${tasks(compact)} have at most an id and a last line`);
   }
   if (absent) gaps.push(`${tasks(absent)} are left out`);
   return gaps.length ? ` In this page, ${gaps.join(", and ")}. For the rest: ${facts.export}` : "";

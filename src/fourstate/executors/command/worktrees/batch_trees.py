@@ -11,8 +11,8 @@ from msgspec import Struct
 
 from fourstate.core.ledger import BASE_FACT, Ledger
 from fourstate.core.records import Fact
+from fourstate.core.spelling import abridged
 from fourstate.core.states import SUCCEEDED
-from fourstate.core.tasklist.differences import brief
 from fourstate.executors.command.worktrees import trash
 from fourstate.executors.command.worktrees.repository import Repository
 from fourstate.executors.command.worktrees.task_tree import Placement, TaskTree
@@ -119,8 +119,8 @@ class BatchTrees:
     def message(self, id: str, item: Any = None) -> str:
         """A commit message for the task's work."""
         prompt = item.get("prompt") if isinstance(item, Mapping) else item
-        subject = brief(" ".join(str(prompt or id).split()))
-        return f"{subject}\n\nFourstate-Batch: {self.journal.log.name}\nFourstate-Task: {brief(id)}"
+        subject = abridged(" ".join(str(prompt or id).split()))
+        return f"{subject}\n\nFourstate-Batch: {self.journal.log.name}\nFourstate-Task: {abridged(id)}"
 
     def tidy(self, id: str) -> None:
         """Finish what a decision about the task, or a kill, has left undone."""

@@ -201,7 +201,7 @@ class DataWalk:
         read_content = contents.content_reader(type(key))
         held = parts.attributes(key)
         if read_content or not held:  # such as a path or a date
-            content = self._tried(read_content or _recipe, key, "")
+            content = self._tried(read_content or _pickled_arguments, key, "")
             return self._digest_of_key(tuple(content) if type(content) is list else content, depth - 1)
         return digest([(name, self._digest_of_key(held[name], depth - 1)) for name in sorted(held, key=str)])
 
@@ -245,7 +245,7 @@ class DataWalk:
         return digest([(entry[len(name) :], value) for entry, value in inner.items()])
 
 
-def _recipe(value: Any) -> tuple[Any, ...]:
+def _pickled_arguments(value: Any) -> tuple[Any, ...]:
     """The arguments from which pickle would make it."""
     return tuple(parts.pickled_state(value)[0])
 

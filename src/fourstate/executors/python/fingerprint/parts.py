@@ -76,10 +76,10 @@ def public(value: object, held: dict[str, Any]) -> dict[str, Any]:
 def pickled_state(value: Any) -> list[Any]:
     """What pickle would keep of it. It raises if pickle would."""
     reducer = copyreg.dispatch_table.get(type(value))
-    recipe = reducer(value) if reducer else value.__reduce_ex__(2)
-    if isinstance(recipe, str):
-        return [recipe]
-    padded: list[Any] = [*recipe, None, None, None]
+    reduced = reducer(value) if reducer else value.__reduce_ex__(2)
+    if isinstance(reduced, str):
+        return [reduced]
+    padded: list[Any] = [*reduced, None, None, None]
     _, arguments, state, items, pairs = padded[:5]
     if type(state) is dict:
         state = {name: part for name, part in state.items() if name not in _cached_names(type(value))}

@@ -82,7 +82,7 @@ def names_in(code: CodeType) -> frozenset[str]:
     return frozenset(code.co_names).union(*(inner.co_names for _, inner in nested(code)))
 
 
-class _File(NamedTuple):
+class _ParsedSource(NamedTuple):
     """Both are by first line and name."""
 
     definitions: dict[tuple[int, str], list[Definition]]
@@ -90,8 +90,8 @@ class _File(NamedTuple):
 
 
 @lru_cache(maxsize=MOST_FUNCTIONS // 20)
-def _parsed(filename: str, source: str) -> _File:
-    file = _File(defaultdict(list), defaultdict(list))
+def _parsed(filename: str, source: str) -> _ParsedSource:
+    file = _ParsedSource(defaultdict(list), defaultdict(list))
     try:
         with _parsing, warnings.catch_warnings(action="ignore"):
             tree = ast.parse(source)
@@ -125,7 +125,7 @@ def _indent_as_text(line: str) -> str:
     return f"{'>' * depth} {text}".lstrip()
 
 
-def _definition(code: CodeType, file: _File) -> Definition | None:
+def _definition(code: CodeType, file: _ParsedSource) -> Definition | None:
     heading = (code.co_firstlineno, code.co_name)
     # The file may have been edited since it was imported.
     twins = file.compiled.get(heading, [])
