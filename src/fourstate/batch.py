@@ -24,13 +24,12 @@ from fourstate.api.functions import FunctionRetry, FunctionRun, Manner, Task, as
 from fourstate.api.location import Location
 from fourstate.api.values import Codec, ValueForm, rescue
 from fourstate.core.records import Work
-from fourstate.core.states import Verdict
 from fourstate.errors import UsageError
 from fourstate.library import keywords
 from fourstate.library.keywords import CommandKeywords, Keywords, SendKeywords
 from fourstate.library.left_open import end_loops
+from fourstate.library.notices import say, say_each
 from fourstate.library.places import running_script
-from fourstate.library.reading import say
 from fourstate.library.report import Finished, Report
 from fourstate.library.waiting import results_of, tasks_of, wait_for
 from fourstate.library.watching import Watcher
@@ -204,23 +203,14 @@ class Batch:
 
         To rerun a success takes `again`. `say` is for an agent that continues.
         """
-        if say and verdict != "continue":
-            raise UsageError('Only the verdict "continue" takes say=.')
-        if verdict not in ("succeeded", "failed", "rerun", "continue"):
-            raise UsageError(f'The verdict cannot be {verdict!r}: choose "succeeded", "failed", "rerun" or "continue".')
         selection = resolving.Selection(_ids(ids))
-        if selection.ids:
-            with self._location.again() as location:
-                resolving.resolve(
-                    location,
-                    selection,
-                    Verdict(verdict),
-                    note=str(note),
-                    value=value,
-                    codec=codec,
-                    again=again,
-                    say=say,
-                )
+        if not selection.ids:
+            return
+        with self._location.again() as location:
+            decided = resolving.resolve(
+                location, selection, verdict, note=str(note), value=value, codec=codec, again=again, say=say
+            )
+        say_each(decided.notices)
 
     def add(
         self,
@@ -239,29 +229,30 @@ class Batch:
     def remove(self, ids: Ids) -> None:
         """Take tasks that have not started off the list."""
         with self._location.again() as location:
-            steering.remove(location, _ids(ids))
+            say_each(steering.remove(location, _ids(ids)).notices)
 
     def set(
         self,
         *,
-        jobs: int | None = None,
+        jobs: int | str | None = None,
         rate: str | Literal[False] | None = None,
-        budget: float | Literal[False] | None = None,
+        budget: float | str | Literal[False] | None = None,
         timeout: float | str | timedelta | Literal[False] | None = None,
     ) -> None:
         """Change the settings of the live runners. False removes a limit."""
+        settings = {"jobs": jobs, "rate": rate, "budget": budget, "timeout": timeout}
         with self._location.again() as location:
-            steering.change_settings(location, {"jobs": jobs, "rate": rate, "budget": budget, "timeout": timeout})
+            say_each(steering.change_settings(location, settings).notices)
 
     def pause(self) -> None:
         """Start no more tasks until `unpause`. Those that are running finish."""
         with self._location.again() as location:
-            steering.pause(location)
+            say_each(steering.pause(location).notices)
 
     def unpause(self) -> None:
         """Let tasks start again, after `pause` or a limit."""
         with self._location.again() as location:
-            steering.unpause(location)
+            say_each(steering.unpause(location).notices)
 
     def stop(self, ids: Ids | None = None, *, client: Any = None) -> Report[Any]:
         """End these running tasks. With no `ids`, ask each runner to finish the tasks that it holds, and exit.
@@ -270,15 +261,14 @@ class Batch:
         """
         with self._location.again() as location:
             if ids is None:
-                for notice in stopping.stop_runners(location, client or self._client).notices:
-                    say(notice)
+                say_each(stopping.stop_runners(location, client or self._client).notices)
             else:
-                stopping.stop_tasks(location, _ids(ids))
+                say_each(stopping.stop_tasks(location, _ids(ids)).notices)
         return self.status()
 
     def forget(self) -> None:
         """Delete the batch, with its log and output. Running its list again then runs every task again."""
-        end_loops(self._location)
+        end_loops(self._location, {})
         with self._location.again() as location:
             managing.what_forgetting_loses(location)  # refuses one that is unknown, or in use
             managing.forget(location)

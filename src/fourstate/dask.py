@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, Unpack
 
 from fourstate.api.functions import Manner, RecordedWork, is_async
 from fourstate.batch import Batch, Item, Items, Value
+from fourstate.core.options import FLAGS
 from fourstate.core.scheduling.stop_request import Stop
 from fourstate.core.states import StopReason
 from fourstate.errors import UsageError, missing_extra
@@ -22,7 +23,9 @@ from fourstate.library.waiting import wait_for
 if TYPE_CHECKING:
     from distributed import Client
 
-_ON_SETUP = ("key", "new", "now", "changed", "duplicates", "retry_failed", "columns")
+_ONCE = {name for name, flag in FLAGS.items() if flag.once}
+_ON_SETUP = (_ONCE - {"until", "stay"}) | {"key", "columns"}
+"""Options that have done their work once the list is recorded. A worker must not act on them again."""
 _SECONDS_BETWEEN_LOOKS = 0.5
 _MOST_FRUITLESS_LOSSES = 4
 
@@ -44,10 +47,11 @@ def map(
     run, watcher = batch._prepare(fn, items, options, _manner_of(fn), quiet=True)
     if run.has_no_items:
         return Report.of_nothing(run.location)
-    end_loops(run.location)
+    end_loops(run.location, run.options)
     run.open()  # records the list, and refuses a changed one, before any worker is asked
     run.close()
-    crew = _Crew(client, batch, _Share(batch, fn, run.recorded_work, options), options)
+    standing = {name: run.options.get(name) for name in ("budget", "rate")}  # the batch may have kept its own
+    crew = _Crew(client, batch, _Share(batch, fn, run.recorded_work, {**options, **standing}), options)
     try:
         crew.work()
     except KeyboardInterrupt:

@@ -45,11 +45,17 @@ def inspection(item):
 
 
 class Front:
+    runs_a_command = True
+
     def __init__(self, shell, capfd):
         self.shell, self.capfd = shell, capfd
         self.batch = fourstate.Batch("job", shell.folder / ".fourstate")
         shell.write("task.sh", TASK)
         shell.write("inspect.sh", INSPECTION)
+
+    def dry_run(self):
+        done = self.shell("resume", "--dry-run", code=None)
+        return Seen(done.returncode, done.stderr)
 
     def states(self):
         return self.shell.states()
@@ -72,11 +78,18 @@ class Command(Front):
     def resolve(self, id, verdict):
         return self._call("resolve", id, "--as", verdict)
 
+    def do(self, verb, ids, options):
+        more = {"forget": ["--yes"], "export": ["-o", "table.csv"]}.get(verb, [])
+        done = self.shell(verb, *ids, *self._flags(options), *more, code=None)
+        return Seen(done.returncode, done.stdout + done.stderr)
+
     def _flags(self, options):
         for name, value in options.items():
             yield self.spelled(name)
             if name == "inspect":
                 yield "sh inspect.sh {}"
+            elif value is False:
+                yield "off"
             elif value is not True:
                 yield value
 
@@ -86,6 +99,8 @@ class Command(Front):
 
 
 class Function(Front):
+    runs_a_command = False
+
     def spelled(self, name, value=None):
         return f'{name}="{value}"' if value else f"{name}="
 
@@ -100,6 +115,14 @@ class Function(Front):
     def resolve(self, id, verdict):
         return self._call(self.batch.resolve, id, verdict)
 
+    def do(self, verb, ids, options):
+        arguments = {"show": ids, "export": ["table.csv"]}.get(verb, [ids] if ids else [])
+        try:
+            answer = getattr(self.batch, verb)(*arguments, **options)
+        except fourstate.FourstateError as error:
+            return Seen(error.exit_code, str(error))
+        return Seen(0, f"{answer}{self.capfd.readouterr().err}")
+
     def _call(self, method, *arguments, **options):
         try:
             report = method(*arguments, **options)
@@ -109,6 +132,8 @@ class Function(Front):
 
 
 class CommandFromPython(Function):
+    runs_a_command = True
+
     def run(self, items, **options):
         if "inspect" in options:
             options["inspect"] = "sh inspect.sh {}"

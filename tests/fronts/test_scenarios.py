@@ -16,6 +16,9 @@ class Step(NamedTuple):
     files: tuple = ()  # made before the call, and removed after it
     retry: str | None = None
     resolve: tuple | None = None
+    do: str = ""  # another operation, and the ids that it is given
+    dry_run: bool = False  # only a command has one
+    exported: str = ""  # part of the table
     says: str = ""  # as typed, whatever the front
     names: tuple = ()  # an option, and perhaps a value, which the message spells in the front's own way
 
@@ -55,6 +58,9 @@ SCENARIOS = {
     ),
     "a timeout interrupts": Scenario([Step(3, "a", {"timeout": "0.5s"}, ("hang-a",))], "a", [I]),
     "a cap pauses later runs too": Scenario([Step(75, files=("cap-a",)), Step(75)], "a", [I, N, N]),
+    "a dry run heeds a pause": Scenario(
+        [Step(75, files=("cap-a",)), Step(0, dry_run=True, says="0 tasks would run")], "a", None
+    ),
     "a pause can be lifted": Scenario([Step(75, files=("cap-a",)), Step(3, options={"now": True})], "abc", [I, S, S]),
     "max_tasks counts starts": Scenario([Step(75, options={"max_tasks": 1})], "a", [S, N, N]),
     "alike failures halt": Scenario([Step(75, options={"halt_after": 2}, files=("fail-a", "fail-b"))], "ab", [F, F, N]),
@@ -71,6 +77,44 @@ SCENARIOS = {
     "a task's own words are quoted as they are": Scenario(
         [Step(1, "a", files=("fail-a",), says="it's --new or --wait")], "a", [F]
     ),
+    "a task is shown, exported, and not stopped once it is over": Scenario(
+        [
+            Step(1, "a", files=("fail-a",)),
+            Step(0, do="show a", says="it's --new or --wait"),
+            Step(0, do="export", exported="failed"),
+            Step(0, do="stop a"),
+            Step(2, do="stop z", says="no task 'z'"),
+        ],
+        "a",
+        [F],
+    ),
+    "a forgotten batch runs again": Scenario([Step(0, "a"), Step(0, do="forget"), Step(0, "a")], "aa", None),
+    "what is added and removed stays so": Scenario(
+        [
+            Step(75, "ab", {"max_tasks": 1}),
+            Step(2, do="remove a", says="has started already"),
+            Step(0, do="remove b"),
+            Step(0, do="add c"),
+            Step(0, "ab"),
+        ],
+        "ac",
+        None,
+    ),
+    "a person's pause holds until it is lifted": Scenario(
+        [Step(0, "a"), Step(0, do="pause"), Step(75, "ab"), Step(0, do="unpause"), Step(0, "ab")], "ab", None
+    ),
+    # These tasks report no cost, so a budget lets only one of them start.
+    "a budget holds, for a joiner too, until it is set off": Scenario(
+        [
+            Step(75, options={"budget": 1}),
+            Step(75, says="The batch keeps its"),
+            Step(75, options={"join": True}),
+            Step(0, do="set", options={"budget": False, "jobs": "0.01%"}),
+            Step(0),
+        ],
+        "abc",
+        None,
+    ),
 }
 
 
@@ -79,7 +123,14 @@ def test_scenario(front, name):
     scenario = SCENARIOS[name]
     for step in scenario.steps:
         files = [front.shell.write(file, "it's --new or --wait") for file in step.files]
-        if step.retry is not None:
+        if step.dry_run and not front.runs_a_command:
+            continue
+        if step.dry_run:
+            seen = front.dry_run()
+        elif step.do:
+            verb, *ids = step.do.split()
+            seen = front.do(verb, ids, step.options)
+        elif step.retry is not None:
             seen = front.retry(list(step.items), list(step.retry) or None)
         elif step.resolve:
             seen = front.resolve(*step.resolve)
@@ -87,6 +138,7 @@ def test_scenario(front, name):
             seen = front.run(list(step.items), **step.options)
         assert seen.code == step.code, seen.said
         assert step.says in seen.said
+        assert step.exported in "".join(front.shell.lines("table.csv"))
         if step.names:
             assert front.spelled(*step.names) in seen.said
         for file in files:

@@ -204,7 +204,7 @@ class ListRun(CommandRun):
         self._given.leave_out_store_files(self.location.address, self.listener.notice)
         if self._given.is_piped and not self._is_named:
             self._choose_batch()
-        self.keep_standing_options(SETTABLE, always=["budget"])
+        self.keep_standing_options(SETTABLE)
         options: Any = self.options
         ledger = self.earlier.ledger if self.earlier else Ledger()
         self._work = as_recorded(self._work, ledger.plan)

@@ -111,7 +111,7 @@ class FunctionRun(Run):
         return self.executor.items
 
     def make_request(self) -> RunRequest:
-        self.keep_standing_options(("budget", "rate"))  # the rest is built into the executor by now
+        self.keep_standing_options(["rate"])  # the rest is built into the executor by now
         options: Any = {name: value for name, value in self.options.items() if name in Options.__annotations__}
         if self.options.get("retry_on"):
             options["retry_on"] = [kind.__name__ for kind in self.options["retry_on"]]

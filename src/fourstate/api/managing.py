@@ -1,10 +1,8 @@
 """A store's batches: listing them, and forgetting one."""
 
 import time
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from itertools import islice
-from typing import Any
 
 from msgspec import Struct
 
@@ -16,7 +14,7 @@ from fourstate.core.states import State
 from fourstate.engine import lifecycle, origins
 from fourstate.engine.snapshot import Snapshot
 from fourstate.errors import StoreError, UsageError
-from fourstate.log import batches, history
+from fourstate.log import batches
 
 
 class Overview(Struct):
@@ -116,15 +114,3 @@ def forget_finished(location: Location, names: Iterable[str]) -> list[str]:
             lifecycle.forget(location.store, name)
             forgotten.append(name)
     return forgotten
-
-
-def inputs_of(location: Location, ids: Collection[str]) -> dict[str, Any]:
-    with location.journal() as journal:
-        journal.catch_up()
-        return history.inputs(journal, set(ids))
-
-
-def ids_starting_with(location: Location, prefix: str, most: int) -> list[str]:
-    with location.journal() as journal:
-        journal.catch_up()
-        return list(islice((id for id in journal.ledger.tasks if id.startswith(prefix) and id.isprintable()), most))

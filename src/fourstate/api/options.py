@@ -34,9 +34,13 @@ def settled(given: Mapping[str, Any], remembered: Mapping[str, Any] | None = Non
         kept.pop("jobs", None)
     options = {name: value for name, value in (kept | chosen).items() if value is not False and value != ""}
     check(options)
-    if options.get("tty") and options.get("jobs", 1) > 1:
-        raise UsageError("--tty runs one task at a time, so it does not go with -j. Choose one.")
+    refuse_jobs_with_tty(options)
     return options
+
+
+def refuse_jobs_with_tty(options: Mapping[str, Any]) -> None:
+    if options.get("tty") and options.get("jobs", 1) > 1:
+        raise UsageError(f"--tty runs one task at a time, so it does not go with {option('jobs')}. Nothing changed.")
 
 
 def job_count(text: str) -> int:

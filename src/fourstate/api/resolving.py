@@ -26,6 +26,8 @@ from fourstate.log.journal import Journal
 from fourstate.system.host import user_name
 
 NO_VALUE: Any = object()
+VERDICTS = (Verdict.SUCCEEDED, Verdict.FAILED, Verdict.RERUN, Verdict.CONTINUE)
+"""Those that a person can give."""
 
 
 class Selection(NamedTuple):
@@ -66,7 +68,7 @@ class Decided(Struct):
 def resolve(
     location: Location,
     selection: Selection,
-    verdict: Verdict,
+    verdict: str,
     *,
     note: str = "",
     value: object = NO_VALUE,
@@ -76,20 +78,29 @@ def resolve(
     say: str = "",
 ) -> Decided:
     """Record one verdict for every chosen task, or for none of them. Only `again` lets a success be repeated."""
+    draft = _draft(verdict, note, from_step, say)
 
     def choose(ledger: Ledger) -> Sequence[str]:
-        ids = selection.among(ledger, verdict)
+        ids = selection.among(ledger, draft.verdict)
         if verdict == Verdict.RERUN and not again:
             _refuse_successes(ledger, ids)
         return ids
 
     with location.journal() as journal:
-        draft = DecisionDraft(verdict, user_name(), note, from_step=from_step, say=say)
         if value is not NO_VALUE:
             draft = _with_value(draft, journal, value, codec)
         records = interventions.resolve(journal, choose, draft)
         _tidy_worktrees(journal)
         return Decided(journal.ledger, records, journal.log.notices)
+
+
+def _draft(verdict: str, note: str, from_step: int | None, say: str) -> DecisionDraft:
+    if verdict not in VERDICTS:
+        *others, last = (f'"{one}"' for one in VERDICTS)
+        raise UsageError(f"The verdict cannot be {verdict!r}: choose {', '.join(others)} or {last}.")
+    if say and verdict != Verdict.CONTINUE:
+        raise UsageError(f'Only the verdict "continue" takes {option("say")}.')
+    return DecisionDraft(Verdict(verdict), user_name(), note, from_step=from_step, say=say)
 
 
 def _tidy_worktrees(journal: Journal) -> None:

@@ -18,7 +18,7 @@ from fourstate.core.ledger import Ledger
 from fourstate.core.records import Output, Plan, Record, Start
 from fourstate.core.scheduling.demand import UNKNOWN_DEMANDS
 from fourstate.core.scheduling.stop_request import Stop, StopRequest
-from fourstate.core.spelling import option
+from fourstate.core.spelling import either, option
 from fourstate.core.states import FAILED
 from fourstate.core.tasklist.revision import RERUN
 from fourstate.core.transitions import TaskState
@@ -93,20 +93,26 @@ class Run(Adapter, ABC):
             self.earlier.catch_up()
         return self.earlier
 
-    def keep_standing_options(self, if_set: Collection[str], always: Collection[str] = ()) -> None:
-        """Some options are the batch's, `always` or once they are `set`. They hold until a run gives another."""
+    def keep_standing_options(self, if_set: Collection[str]) -> None:
+        """A budget is the batch's, and so are the options `if_set` once they are set. They hold until another is given.
+
+        A joiner's options are its own, except that it keeps to the budget.
+        """
         ledger = self.earlier.ledger if self.earlier else Ledger()
-        if ledger.plan is None or self.options.get("join"):
+        if ledger.plan is None:
             return
+        if self.options.get("join"):
+            if_set = ()
         were_set = {name: value for one in ledger.amendments.settings for name, value in one.options.items()}
         for name, value in ledger.plan.options.items():
-            is_standing = name in always or (name in if_set and were_set.get(name) == value)
+            is_standing = name == "budget" or (name in if_set and were_set.get(name) == value)
             if not is_standing or (name == "jobs" and self.options.get("tty")):
                 continue
             if name not in self.options:
                 self.options = {**self.options, name: value}
                 if not self.options.get("quiet"):  # or each idle tick of cron would send mail
-                    self.listener.notice(f"The batch keeps its {option(name, value)}. `fourstate set` changes that.")
+                    how = either(command="`fourstate set`", library="batch.set()")
+                    self.listener.notice(f"The batch keeps its {option(name, value)}. {how} changes that.")
             elif were_set.get(name) == value != self.options[name]:
                 self.listener.notice(f"{option(name, self.options[name])} takes the place of the {value} that was set.")
 

@@ -7,9 +7,10 @@ from msgspec import Struct
 
 from fourstate.api.additions import id_as_added
 from fourstate.api.location import Location
+from fourstate.api.options import refuse_jobs_with_tty, settled
 from fourstate.core.decisions import find
 from fourstate.core.ledger import Ledger
-from fourstate.core.options import SETTABLE, check, remembered
+from fourstate.core.options import SETTABLE, remembered
 from fourstate.core.prefixes import full_ids
 from fourstate.core.records import Paused, Record, Settings, Unpause, Unpaused, Withdrawn
 from fourstate.core.scheduling.eligibility import is_cleared
@@ -67,17 +68,15 @@ def _refuse_to_strand_followers(ledger: Ledger, leaving: set[str]) -> None:
 
 def change_settings(location: Location, given: Mapping[str, Any]) -> Steered:
     """False or "off" turns an option off."""
-    given = {name: value for name, value in given.items() if value is not None}
-    if not given or not given.keys() <= set(SETTABLE):
-        raise UsageError(f"Say what to change: {', '.join(map(option, SETTABLE))}.")
     off = [name for name, value in given.items() if name != "jobs" and (value is False or value in _OFF)]
-    values = {name: value for name, value in given.items() if name not in off}
-    check(values)
+    values = settled({name: value for name, value in given.items() if name not in off})
     options = remembered(values) | dict.fromkeys(off)
+    if not options or not given.keys() <= set(SETTABLE):
+        raise UsageError(f"Say what to change: {', '.join(map(option, SETTABLE))}.")
 
     def decide(ledger: Ledger) -> list[Record]:
-        if values.get("jobs", 1) > 1 and ledger.plan and ledger.plan.options.get("tty"):
-            raise UsageError("This batch runs with --tty, which takes one task at a time. Nothing changed.")
+        if ledger.plan:
+            refuse_jobs_with_tty(ledger.plan.options | values)
         return [Settings(clock(), user_name(), options)]
 
     return _record(location, decide)

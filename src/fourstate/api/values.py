@@ -77,9 +77,7 @@ class Moment(NamedTuple):
 
 def this_moment(location: Location, say: Callable[[str], None]) -> Moment:
     """Nothing runs and nothing is written."""
-    with location, open_batch(location) as reader:
-        for warning in reader.warnings():
-            say(warning)
+    with location, open_batch(location, warn=say) as reader:
         return Moment(location, read_status(reader), reader.snapshot.journal.position)
 
 

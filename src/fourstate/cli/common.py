@@ -21,7 +21,7 @@ _NO_BATCH_YET = "Start one with `fourstate run`, or name another store with --st
 
 def names_of(location: Location, ledger: Ledger, ids: Collection[str]) -> Callable[[str], str]:
     """What to call these tasks. The log is read again only if their ids are hashes."""
-    from fourstate.api.managing import inputs_of
+    from fourstate.api.reading.look_ups import inputs_of
     from fourstate.views.names import Names
 
     return Names(ledger, inputs_of(location, ids).get if ids and has_hashed_ids(ledger) else None)
@@ -109,7 +109,7 @@ def _complete_batch(ctx: click.Context, _: click.Parameter, typed: str) -> list[
 
 
 def complete_id(ctx: click.Context, _: click.Parameter, typed: str) -> list[str]:
-    from fourstate.api.managing import ids_starting_with
+    from fourstate.api.reading.look_ups import ids_starting_with
 
     with suppress(FourstateError):
         location = Location(ctx.params.get("store"))

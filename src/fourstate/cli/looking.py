@@ -26,9 +26,7 @@ _BETWEEN_PIPED_LINES = 2.0
 
 @contextmanager
 def looking_at(location: Location, *, brief: bool = False) -> Iterator[Reader]:
-    with open_batch(choose_batch(location, reading=True), brief=brief) as reader:
-        for warning in reader.warnings():
-            say(warning)
+    with open_batch(choose_batch(location, reading=True), brief=brief, warn=say) as reader:
         yield reader
 
 

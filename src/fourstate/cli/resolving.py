@@ -17,20 +17,20 @@ from fourstate.core.ledger import Ledger
 from fourstate.core.options import CommandOptions
 from fourstate.core.records import Decision, Hold
 from fourstate.core.scheduling.stop_request import StopRequest, Urgency
-from fourstate.core.states import CLEARED, Cause, Verdict
+from fourstate.core.states import CLEARED, Cause
 from fourstate.errors import Interrupted, UsageError
 from fourstate.system.signals import Signals
 from fourstate.views.words import Hints, one_line, tasks
 
 _LISTED = 20
-_ANSWERS: dict[str, Verdict] = {"s": Verdict.SUCCEEDED, "f": Verdict.FAILED, "r": Verdict.RERUN, "c": Verdict.CONTINUE}
+_ANSWERS = {verdict[0]: verdict for verdict in resolving.VERDICTS}
 
 
 @click.command("resolve")
 @click.argument("ids", metavar="[ID]...", nargs=-1, shell_complete=complete_id)
 @click.option("--all", "everything", is_flag=True, help="Every interrupted task.")
 @click.option("--untraced", is_flag=True, help="Every task that is held though this log has no attempt at it.")
-@click.option("--as", "verdict", type=click.Choice(list(map(str, _ANSWERS.values()))), help="What you found, or want.")
+@click.option("--as", "verdict", type=click.Choice(list(map(str, resolving.VERDICTS))), help="What you found, or want.")
 @click.option("--again", is_flag=True, help="With --as rerun: even a task that has succeeded.")
 @click.option("--note", metavar="TEXT", default="", help="Why; it is kept with the decision.")
 @run_flags(["inspect", "inspect_timeout", "jobs", "from_step"])
@@ -41,7 +41,7 @@ def resolve_command(
     ids: tuple[str, ...],
     everything: bool,
     untraced: bool,
-    verdict: Verdict | None,
+    verdict: str | None,
     again: bool,
     note: str,
     **typed: Any,
@@ -68,7 +68,7 @@ def resolve_command(
     hints = hints_for(choose_batch(location, reading=False))
     if verdict:
         from_step = options.get("from_step")
-        decided = resolving.resolve(location, selection, Verdict(verdict), note=note, from_step=from_step, again=again)
+        decided = resolving.resolve(location, selection, verdict, note=note, from_step=from_step, again=again)
         _report(decided, location)
         return 0
     with closing(Deliberation(location, selection)) as deliberation:

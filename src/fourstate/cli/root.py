@@ -43,7 +43,7 @@ _MODULES = {
     "repair": "repairing",
     "batches": "managing",
     "forget": "managing",
-    "completion": "managing",
+    "completion": "completion",
 }
 _TAKE_A_PATH = ("--store", "-o", "--output", "--workspace", "--flush", "--also")
 

@@ -25,7 +25,7 @@ async def awaited_results(run: FunctionRun, watcher: Watcher) -> AsyncGenerator[
     if run.has_no_items:
         watcher.report = Report.of_nothing(run.location)
         return
-    for left_open in [] if run.options.get("join") else ask_loops_to_end(run.location):
+    for left_open in ask_loops_to_end(run.location, run.options):
         while not left_open.is_over():
             await asyncio.sleep(POLL)
     event_loop = asyncio.get_running_loop()

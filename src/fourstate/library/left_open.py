@@ -4,10 +4,10 @@ Such a loop still holds its batch. It gives way when the same thread asks for so
 """
 
 import time
-from collections.abc import Callable, Generator
+from collections.abc import Callable, Generator, Mapping
 from contextlib import closing
 from threading import get_ident
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from fourstate.api.location import Location
 from fourstate.errors import Busy
@@ -60,8 +60,10 @@ def giving_way(location: Location, loop: Generator[Each, None, None]) -> Generat
             open_loop.go_on()
 
 
-def ask_loops_to_end(location: Location) -> list[OpenLoop]:
-    """Those that this thread has left open on the batch."""
+def ask_loops_to_end(location: Location, options: Mapping[str, Any]) -> list[OpenLoop]:
+    """Those that this thread has left open on the batch, unless the call with these `options` joins them."""
+    if options.get("join"):
+        return []
     here = (get_ident(), (location.address, location.name))
     loops = [loop for loop in list(_loops) if (loop.paused_in, loop.batch) == here and not loop.is_in_use()]
     for loop in loops:
@@ -71,8 +73,8 @@ def ask_loops_to_end(location: Location) -> list[OpenLoop]:
     return loops
 
 
-def end_loops(location: Location) -> None:
+def end_loops(location: Location, options: Mapping[str, Any]) -> None:
     deadline = time.monotonic() + _PATIENCE
-    for loop in ask_loops_to_end(location):
+    for loop in ask_loops_to_end(location, options):
         while not loop.is_over() and time.monotonic() < deadline:
             time.sleep(POLL)

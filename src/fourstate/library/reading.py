@@ -1,11 +1,10 @@
 """The command's list formats, as items."""
 
 import os
-import sys
 from typing import Any, Literal
 
 from fourstate.api.lists import read_given_list
-from fourstate.views.words import plain
+from fourstate.library.notices import say
 
 
 def read(
@@ -32,7 +31,3 @@ def read(
     content = read_given_list(path, say, **how).content
     content.check_comments()
     return list(content.items)
-
-
-def say(notice: str) -> None:
-    print(plain(f"fourstate: {notice}"), file=sys.stderr)

@@ -11,8 +11,8 @@ from fourstate.api.reading import destination
 from fourstate.api.reading.details import show
 from fourstate.api.reading.reader import open_batch
 from fourstate.api.reading.table import Table
+from fourstate.library.notices import say
 from fourstate.library.places import hints_for
-from fourstate.library.reading import say
 from fourstate.views import details
 from fourstate.views.table import TableWriter
 
@@ -38,9 +38,7 @@ class ShownTask(dict[str, Any]):
 
 
 def show_task(location: Location, id: str) -> ShownTask:
-    with location, open_batch(location) as reader:
-        for warning in reader.warnings():
-            say(warning)
+    with location, open_batch(location, warn=say) as reader:
         task = show(reader, id)
         fields = msgspec.json.decode(msgspec.json.encode(details.as_json(task)))
         return ShownTask(fields, "\n".join(details.as_lines(task, hints_for(location))))
@@ -49,8 +47,6 @@ def show_task(location: Location, id: str) -> ShownTask:
 def export(location: Location, path: str | os.PathLike[str], format: str | None, delimiter: str | None) -> None:
     target = Path(path)
     writer = TableWriter(target, format, delimiter)
-    with location, open_batch(location) as reader:
-        for warning in reader.warnings():
-            say(warning)
+    with location, open_batch(location, warn=say) as reader:
         destination.save(reader, target, writer.chunks(Table(reader), for_a_file=True))
     writer.check_nothing_was_missing()

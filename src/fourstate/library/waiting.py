@@ -34,7 +34,7 @@ def results_of(run: Run, watcher: Watcher) -> Results:
 
 def tasks_of(run: FunctionRun) -> Generator[Task[Any], None, None]:
     if not run.has_no_items:
-        _take_over(run)
+        end_loops(run.location, run.options)
         yield from giving_way(run.location, run.own_tasks())
 
 
@@ -42,16 +42,11 @@ def _results(run: Run, watcher: Watcher) -> Results:
     if isinstance(run, FunctionRun) and run.has_no_items:
         watcher.report = Report.of_nothing(run.location)
         return
-    _take_over(run)
+    end_loops(run.location, run.options)
     if isinstance(run, FunctionRun) and run.is_inline:
         yield from _in_this_thread(run, watcher)
     else:
         yield from _in_the_background(run, watcher)
-
-
-def _take_over(run: Run) -> None:
-    if not run.options.get("join"):
-        end_loops(run.location)
 
 
 def _in_this_thread(run: Run, watcher: Watcher) -> Results:

@@ -1,1 +1,1 @@
-"""The operations that only read. Each takes the reader that `reader.open_batch(location)` gives."""
+"""The operations that only read. Most take the reader that `reader.open_batch(location)` gives."""

@@ -1,7 +1,7 @@
 """A batch that is open for reading."""
 
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
@@ -60,8 +60,14 @@ class Reader:
 
 
 @contextmanager
-def open_batch(location: Location, *, brief: bool = False) -> Iterator[Reader]:
+def open_batch(
+    location: Location, *, brief: bool = False, warn: Callable[[str], None] | None = None
+) -> Iterator[Reader]:
     """A `brief` reader may only count the plain successes, which is enough for a status."""
     with location.journal() as journal:
         journal.brief = brief
-        yield Reader(Snapshot(journal))
+        reader = Reader(Snapshot(journal))
+        if warn:
+            for warning in reader.warnings():
+                warn(warning)
+        yield reader
