@@ -35,7 +35,7 @@ from fourstate.library.waiting import results_of, tasks_of, wait_for
 from fourstate.library.watching import Watcher
 
 if TYPE_CHECKING:
-    from fourstate.api.sending import Estimate
+    from fourstate.api.estimating import Estimate
     from fourstate.library.showing import ShownTask
 
 Item = TypeVar("Item")
@@ -110,7 +110,7 @@ class Batch:
 
     def estimate(self, requests: Items[Any], *, half_price: bool = False, prices: Any = None) -> "Estimate":
         """The least and the most that sending all of these is likely to cost, in dollars. Nothing is sent."""
-        from fourstate.api.sending import estimate
+        from fourstate.api.estimating import estimate
 
         return estimate(requests, half_price=half_price, prices=prices)
 

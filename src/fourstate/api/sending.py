@@ -1,6 +1,5 @@
 """Sending LLM requests through the caller's client: live, or at half price."""
 
-import time
 from collections.abc import Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from typing import TYPE_CHECKING, Any
@@ -13,7 +12,7 @@ from fourstate.api.location import Location
 from fourstate.api.running import RunResult
 from fourstate.core.outcomes import ResultRules
 from fourstate.core.quantities import seconds
-from fourstate.core.records import Submitted, Work
+from fourstate.core.records import Work
 from fourstate.core.scheduling.demand import Demands
 from fourstate.core.scheduling.stop_request import Stop, Urgency
 from fourstate.core.states import StopReason
@@ -21,26 +20,24 @@ from fourstate.core.tasklist.fingerprints import SEND
 from fourstate.engine.run_setup import RunRequest
 from fourstate.errors import UsageError
 from fourstate.executors.python.items import Items
-from fourstate.executors.request.client import SdkClient, from_environment
+from fourstate.executors.request.client import SdkClient
 from fourstate.executors.request.collecting import JobCollector
 from fourstate.executors.request.costs import Costs
-from fourstate.executors.request.costs import Estimate as Estimate
-from fourstate.executors.request.endpoints import Provider, check_request, endpoint_named
+from fourstate.executors.request.endpoints import check_request, endpoint_named
 from fourstate.executors.request.endpoints import was_cut_short as was_cut_short
-from fourstate.executors.request.half_price import HalfPrice, poll_intervals
+from fourstate.executors.request.half_price import HalfPrice
 from fourstate.executors.request.live import LiveRequests, RequestsAsCoroutines, RequestsInThreads
 from fourstate.executors.request.outcomes import notice_of_cut_answers
 from fourstate.executors.request.submissions import Submissions
 from fourstate.executors.request.submitting import Submitter
 from fourstate.log.journal import Journal
-from fourstate.prices import OwnPrices, PriceList
+from fourstate.prices import PriceList
 
 if TYPE_CHECKING:
     from asyncio import AbstractEventLoop
 
 MOST_JOBS = 256
 """How many requests may be in flight when the caller gives no `jobs`."""
-_CANCEL_PATIENCE = 5.0
 
 
 class SendRun(FunctionRun):
@@ -172,48 +169,3 @@ class SendRun(FunctionRun):
 
 def _send(request: object) -> None:
     """It stands for the function while the run is checked. The executor makes the calls."""
-
-
-def estimate(requests: Any, *, half_price: bool, prices: OwnPrices | None) -> Estimate:
-    by_id = requests if isinstance(requests, Mapping) else dict(enumerate(requests))
-    for id, request in by_id.items():
-        check_request(str(id), request)
-    return Costs(PriceList(prices), Provider.OPENAI, None).estimate(by_id.values(), half_price=half_price)
-
-
-def cancel_jobs(journal: Journal, given_client: Any = None) -> list[str]:
-    """Record the wish, and carry it out if there is a client to do it with. Returns notices for a person."""
-    submissions = Submissions(journal, ResultRules())
-    submissions.ask_to_cancel()
-    notices: list[str] = []
-    if not journal.ledger.runners:  # a live one has the client
-        given_up_at = time.monotonic() + _CANCEL_PATIENCE
-        for submitted in submissions.open():
-            if client := _client_for(submitted, given_client):
-                _cancel(JobCollector(submissions, client, notices.append), journal, submitted, given_up_at)
-            else:
-                notices.append(
-                    f"The job at {submitted.url} has NOT been cancelled, since there is no key for it here. "
-                    "The next send() cancels it."
-                )
-                return notices
-    if journal.ledger.submissions:
-        return [*notices, "The provider's jobs are being cancelled. send() collects what they finished."]
-    return [*notices, "The provider's jobs are over, and what they finished is kept."]
-
-
-def _client_for(submitted: Submitted, given: Any) -> SdkClient | None:
-    client = SdkClient(given) if given is not None else None
-    if client and not client.is_async and client.provider == submitted.provider:
-        return client
-    return from_environment(Provider(submitted.provider), submitted.url)
-
-
-def _cancel(collector: JobCollector, journal: Journal, submitted: Submitted, given_up_at: float) -> None:
-    intervals = poll_intervals()
-    while current := journal.ledger.submissions.get(submitted.runner):
-        collector.look_at(current)
-        is_over = submitted.runner not in journal.ledger.submissions
-        if is_over or submitted.runner in collector.beyond_reach or time.monotonic() > given_up_at:
-            return
-        time.sleep(next(intervals))

@@ -31,7 +31,7 @@ def stop_runners(location: Location, client: object = None) -> RunnersAsked:
     with location.journal() as journal:
         liveness = interventions.stop_runners(journal)
         if journal.ledger.submissions:
-            from fourstate.api.sending import cancel_jobs
+            from fourstate.api.cancelling_jobs import cancel_jobs
 
             journal.log.notices.extend(cancel_jobs(journal, client))
         return RunnersAsked(liveness.alive, [start.id for start in liveness.orphans], journal.log.notices)
