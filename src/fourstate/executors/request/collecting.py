@@ -16,7 +16,7 @@ from fourstate.executors.python import calls
 from fourstate.executors.request.client import SdkClient
 from fourstate.executors.request.costs import Costs
 from fourstate.executors.request.endpoints import Request
-from fourstate.executors.request.job_apis import Answer, ProviderJob, job_api
+from fourstate.executors.request.job_apis import Answer, ProviderJob, Undone, job_api
 from fourstate.executors.request.outcomes import CUT_SHORT, outcome_of
 from fourstate.executors.request.submissions import Submissions, never_ran
 from fourstate.limits.exceptions import TIMEOUT_STATUSES
@@ -28,6 +28,7 @@ from fourstate.system.host import clock
 QUEUE_LIMIT = "queue limit"
 """The kind of fact that says how many input `tokens` the provider will queue at once."""
 _CANCELLING = ("cancelling", "canceling")
+_WHAT_THE_JOB_DID = {Undone.EXPIRED: "expired", Undone.CANCELLED: "was cancelled", Undone.JOB_FAILED: "failed"}
 _STATED_QUEUE_LIMIT = re.compile(r"Limit: ([\d,]+) enqueued tokens")
 
 
@@ -38,7 +39,7 @@ class JobCollector:
         """`runner` is the caller's own name in the log."""
         self.requests: Mapping[str, Request] = {}  # with these two, it learns what requests cost
         self.costs: Costs | None = None
-        self.undone: dict[str, str] = {}  # by task: "expired", "cancelled", "failed" or "refused"
+        self.undone: dict[str, Undone] = {}  # by task
         self.limit: LimitHit | None = None  # the latest that a job met
         self.cut_short = 0
         self.beyond_reach: set[str] = set()  # the submissions that waiting would not bring in
@@ -139,10 +140,10 @@ class JobCollector:
             responses += answer.response is not None
             if start := awaited.pop(answer.custom_id, None):
                 yield start, self._outcome(start, answer, submitted, prices)
-        never_run = self._api.left_rest_undone(job, responses)
+        undone = self._api.left_rest_undone(job, responses)
         for start in awaited.values():
-            if never_run:
-                yield start, self._left_undone(start, job.status)
+            if undone:
+                yield start, self._left_undone(start, undone)
             else:
                 detail = f"the job {job.id} is over, and its results leave this request out"
                 yield start, Outcome(INTERRUPTED, cause=Cause.LOST_CONNECTION, detail=detail)
@@ -158,9 +159,9 @@ class JobCollector:
             self.costs.learn(self.requests[start.id], tokens)
         return outcome
 
-    def _left_undone(self, start: Start, why: str) -> Outcome:
+    def _left_undone(self, start: Start, why: Undone) -> Outcome:
         self.undone[start.id] = why
-        return never_ran(f"its job was {why} before it ran" if why == "cancelled" else f"its job {why} before it ran")
+        return never_ran(f"its job {_WHAT_THE_JOB_DID[why]} before it ran")
 
     def _error(self, start: Start, error: Mapping[str, Any], status: int | None) -> Outcome:
         kind = str(error.get("code") or error.get("type") or "APIError")
@@ -174,7 +175,7 @@ class JobCollector:
             hit = worded
         if hit is None:
             return Outcome(FAILED, cause=kind, detail=message)
-        self.undone[start.id] = "refused"
+        self.undone[start.id] = Undone.REFUSED
         self.limit = replace(hit, acted=False)
         return Outcome(INTERRUPTED, cause=Cause.LIMIT, detail=message, limit=self.limit)
 

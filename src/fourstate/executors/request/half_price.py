@@ -12,6 +12,7 @@ from fourstate.core.scheduling.stop_request import Stop, StopRequest
 from fourstate.core.states import StopReason
 from fourstate.executors.request.collecting import JobCollector
 from fourstate.executors.request.endpoints import Request
+from fourstate.executors.request.job_apis import Undone
 from fourstate.executors.request.submissions import Submissions
 from fourstate.executors.request.submitting import JobRefused, Submitter
 from fourstate.system.host import clock
@@ -74,8 +75,8 @@ class HalfPrice:
         """A run submits a task once, and does not undo a cancellation that somebody made while it waited."""
         submitted = self._submitter.submitted if self._submitter else set()
         for id, why in self._collector.undone.items():
-            has_had_its_turn = id in submitted and why != "refused"
-            if has_had_its_turn or (why == "cancelled" and id not in was_being_cancelled):
+            has_had_its_turn = id in submitted and why is not Undone.REFUSED
+            if has_had_its_turn or (why is Undone.CANCELLED and id not in was_being_cancelled):
                 self._left_alone.add(id)
         self._collector.undone.clear()
 

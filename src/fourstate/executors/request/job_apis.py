@@ -4,6 +4,7 @@ import json
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from enum import Enum, auto
 from itertools import takewhile
 from tempfile import TemporaryFile
 from typing import IO, Any, NamedTuple
@@ -31,6 +32,20 @@ class ProviderJob(NamedTuple):
     details: Any  # as the client gives it
 
 
+class Undone(Enum):
+    """Why a request of a job never ran."""
+
+    EXPIRED = auto()
+    CANCELLED = auto()
+    JOB_FAILED = auto()
+    REFUSED = auto()  # by a limit
+
+
+_OPENAI_STATUSES = {"expired": Undone.EXPIRED, "cancelled": Undone.CANCELLED, "failed": Undone.JOB_FAILED}
+_OPENAI_ERRORS = {"batch_expired": Undone.EXPIRED, "batch_cancelled": Undone.CANCELLED}
+_ANTHROPIC_RESULTS = {"expired": Undone.EXPIRED, "canceled": Undone.CANCELLED}
+
+
 class Answer(NamedTuple):
     """How one request of a job ended. It has a response, or an error, or else it expired or was cancelled."""
 
@@ -38,7 +53,7 @@ class Answer(NamedTuple):
     response: Response | None = None
     error: Mapping[str, Any] | None = None
     status: int | None = None  # of the error, as HTTP would give it
-    undone: str = ""  # "expired" or "cancelled"
+    undone: Undone | None = None
 
 
 class JobApi(ABC):
@@ -80,9 +95,9 @@ class JobApi(ABC):
         """Why the whole job was turned down, so that none of it ran. Each has a code, a message and a line."""
         return []
 
-    def left_rest_undone(self, job: ProviderJob, responses: int) -> bool:
-        """Whether the requests that its answers do not mention are known never to have run."""
-        return False
+    def left_rest_undone(self, job: ProviderJob, responses: int) -> Undone | None:
+        """Why the requests that its answers do not mention never ran. None if they may have."""
+        return None
 
     def _listed(self, first_page: Any) -> Iterator[Any]:
         """Newest first."""
@@ -148,9 +163,10 @@ class OpenAIJobs(JobApi):
         errors = job.details.errors
         return list(errors.data or ()) if job.status == "failed" and errors else []
 
-    def left_rest_undone(self, job: ProviderJob, responses: int) -> bool:
+    def left_rest_undone(self, job: ProviderJob, responses: int) -> Undone | None:
         counts = job.details.request_counts
-        return job.status != "completed" and (counts is None or (counts.completed or 0) <= responses)
+        all_that_ran_answered = counts is None or (counts.completed or 0) <= responses
+        return _OPENAI_STATUSES.get(job.status) if all_that_ran_answered else None
 
     @contextmanager
     def _opened(self, manager: Any) -> Iterator[Any]:
@@ -175,8 +191,8 @@ class OpenAIJobs(JobApi):
         if reply.get("status_code") == 200 and body:
             return Answer(row["custom_id"], response=body)
         error = row.get("error") or body.get("error") or {"message": "the provider gave no reason"}
-        if error.get("code") in ("batch_expired", "batch_cancelled"):
-            return Answer(row["custom_id"], undone=error["code"].removeprefix("batch_"))
+        if undone := _OPENAI_ERRORS.get(str(error.get("code"))):
+            return Answer(row["custom_id"], undone=undone)
         return Answer(row["custom_id"], error=error, status=reply.get("status_code"))
 
 
@@ -223,8 +239,8 @@ class AnthropicJobs(JobApi):
         result = row["result"]
         if result["type"] == "succeeded":
             return Answer(row["custom_id"], response=result["message"])
-        if result["type"] in ("expired", "canceled"):
-            return Answer(row["custom_id"], undone=result["type"].replace("canceled", "cancelled"))
+        if undone := _ANTHROPIC_RESULTS.get(result["type"]):
+            return Answer(row["custom_id"], undone=undone)
         error = result.get("error") or {}
         return Answer(row["custom_id"], error=error.get("error") or error)
 
