@@ -90,6 +90,7 @@ def test_jobs_keep_to_the_queue_and_the_budget(provider, client, batch):
     provider.queue_limit = 60
     report = batch.send(client, numbered(40), wait=True, budget=0.001, **HALF)
     assert report.stopped == "budget" and 0.0008 < provider.usd <= 0.001
+    batch.set(budget=False)
     assert is_billed_once(provider, batch.send(client, numbered(40), wait=True, **HALF), numbered(40))
 
 
