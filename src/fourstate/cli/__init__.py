@@ -10,7 +10,9 @@ def main() -> None:
         print("fourstate needs Linux or macOS. On Windows, run it under WSL (`wsl --install`).", file=sys.stderr)
         raise SystemExit(2)
     if sys.getfilesystemencoding() != "utf-8":  # a value must reach its task as the same bytes in any locale
-        os.execv(sys.executable, [sys.executable, "-X", "utf8", *sys.orig_argv[1:]])
+        from fourstate.system.forking import begin_again_in_utf8
+
+        begin_again_in_utf8()
     gc.set_threshold(100_000)  # a large batch is millions of objects, and hardly a cycle
     from fourstate.cli.root import run_command
     from fourstate.core.spelling import as_flags

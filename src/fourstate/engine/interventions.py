@@ -1,6 +1,5 @@
 """What a person does to a batch from outside its runners: deciding about tasks, and stopping them."""
 
-import time
 from collections.abc import Callable, Sequence
 
 from fourstate.core.decisions import DecisionDraft, decide, decide_each, find
@@ -67,6 +66,6 @@ def stop_tasks(journal: Journal, ids: Sequence[str]) -> tuple[list[Start], list[
     deadline = host.monotonic() + orphans.grace + DEFAULT_GRACE
     while still_running() and host.monotonic() < deadline:
         orphans.press(orphaned(), Cause.SIGNAL, f"stopped by {user_name()}")
-        time.sleep(0.05)
+        host.sleep(0.05)
         liveness = recovery.recover()[0]
     return list(starts.values()), still_running()

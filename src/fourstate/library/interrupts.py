@@ -1,10 +1,7 @@
 """Ctrl-C and a closed terminal let the calls in flight finish. A second Ctrl-C is Python's own."""
 
-import os
 import signal
-import stat
 import threading
-from contextlib import suppress
 from contextvars import copy_context
 from types import FrameType
 from typing import Any
@@ -80,11 +77,7 @@ def _handle(number: int, frame: FrameType | None) -> None:
 
 def _hang_up(number: int, _: FrameType | None) -> None:
     # Printing to a terminal that is gone would raise, and turn a call that was paid for into a failure.
-    with open(os.devnull, "wb") as nowhere:
-        for fd in (1, 2):
-            with suppress(OSError):
-                if stat.S_ISCHR(os.fstat(fd).st_mode):
-                    os.dup2(nowhere.fileno(), fd)
+    signals.stop_printing_to_terminal()
     for listener in _listeners.copy():
         listener._stop(number, SystemExit(128 + number))
 

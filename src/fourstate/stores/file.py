@@ -32,7 +32,7 @@ class FileStore:
     def others_can_write(self, name: str) -> bool:
         folder = self._folder / name
         with self._reporting("read"):
-            return any(path.stat().st_uid != os.geteuid() for path in (folder, folder / LOG_NAME))
+            return not (disk.is_ours(folder) and disk.is_ours(folder / LOG_NAME))
 
     def batches(self) -> dict[str, float]:
         with self._reporting("read"):

@@ -285,7 +285,7 @@ class FileLog:
             if self._locked and not ours.st_nlink:
                 os.fchmod(self._fd, _SUPERSEDED)  # tells the others who hold it never to put it back
             disk.unlock(self._fd)  # closing would not do, if user code has forked
-            os.dup2(other._fd, self._fd, inheritable=False)  # the number stays, for a reading that is under way
+            disk.redirect(self._fd, to=other._fd)  # the number stays, for a reading that is under way
         finally:
             other.close()
         self._identity = other._identity

@@ -61,6 +61,20 @@ def path_of(fd: int) -> Path:
     return Path(native.path_of(fd))
 
 
+def is_ours(path: Path) -> bool:
+    return path.stat().st_uid == os.geteuid()
+
+
+def redirect(fd: int, to: int) -> None:
+    """Have the number `fd` stand for the file that is open as `to`."""
+    os.dup2(to, fd, inheritable=False)
+
+
+def write_at(fd: int, data: bytes, offset: int) -> int:
+    """Returns how many bytes were written, which on a full disk may be fewer."""
+    return os.pwrite(fd, data, offset)
+
+
 def write_all(fd: int, data: bytes) -> None:
     written = os.write(fd, data)
     while written < len(data):

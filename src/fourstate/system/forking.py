@@ -55,3 +55,8 @@ def exit_after(work: Callable[[], int]) -> int:
         sys.excepthook(*sys.exc_info())
     finally:
         os._exit(code)
+
+
+def begin_again_in_utf8() -> None:
+    """Replace this process with the same command, in Python's UTF-8 mode."""
+    os.execv(sys.executable, [sys.executable, "-X", "utf8", *sys.orig_argv[1:]])

@@ -33,6 +33,7 @@ class Host:
 
     now = staticmethod(clock)
     monotonic = staticmethod(time.monotonic)
+    sleep = staticmethod(time.sleep)
     name = staticmethod(host_name)
 
     def random(self) -> float:

@@ -7,7 +7,9 @@ job's whole process group, so the runner leaves that group before it starts a ta
 
 import os
 import signal
+import stat
 from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
 from types import FrameType
 
@@ -127,3 +129,12 @@ def _wait_for(pid: int, ours: list[signal.Signals], mask: set[int | signal.Signa
 
 def is_in_foreground(terminal: int) -> bool:
     return os.tcgetpgrp(terminal) in (0, _job or os.getpgrp())
+
+
+def stop_printing_to_terminal() -> None:
+    """Whichever of stdout and stderr is a terminal goes nowhere from now on."""
+    with open(os.devnull, "wb") as nowhere:
+        for fd in (1, 2):
+            with suppress(OSError):
+                if stat.S_ISCHR(os.fstat(fd).st_mode):
+                    os.dup2(nowhere.fileno(), fd)

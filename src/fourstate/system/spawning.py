@@ -1,4 +1,4 @@
-"""Starting one process, with the descriptors that it should have. The caller reaps it."""
+"""Starting one process, with the descriptors that it should have."""
 
 import errno
 import fcntl
@@ -7,13 +7,15 @@ import signal
 from collections.abc import Sequence
 from functools import partial
 from shutil import which
-from typing import Any
+from typing import IO, Any
 
 _IGNORED_BY_US = (signal.SIGPIPE, signal.SIGXFSZ, signal.SIGTTIN, signal.SIGTTOU)
 Environment = dict[bytes, bytes]
 
 
 class Spawner:
+    """The caller reaps what it starts."""
+
     def __init__(self) -> None:
         self._null = os.open(os.devnull, os.O_RDONLY)
         # Tasks inherit their lock under this number, which is above those that scripts redirect.
@@ -114,3 +116,33 @@ def _holding(data: bytes) -> int:
         file.write(data)
         file.seek(0)
         return os.dup(file.fileno())
+
+
+def complaint_of(argv: list[str]) -> str | None:
+    """Run a quick check to its end. Returns its stderr if it failed."""
+    import subprocess
+
+    done = subprocess.run(argv, stdin=subprocess.DEVNULL, capture_output=True)
+    return done.stderr.decode(errors="replace").strip() if done.returncode else None
+
+
+def run_to_end(
+    path: str | None, argv: list[str], *, folder: str | None, env: Environment, output: IO[bytes], seconds: float
+) -> int | None:
+    """Run a program in a session of its own. Returns its exit code, or None if it was killed for taking too long."""
+    import subprocess
+
+    try:
+        return subprocess.run(
+            argv,
+            executable=path,
+            cwd=folder,
+            env=env,
+            stdin=subprocess.DEVNULL,
+            stdout=output,
+            stderr=output,
+            timeout=seconds,
+            start_new_session=True,
+        ).returncode
+    except subprocess.TimeoutExpired:
+        return None

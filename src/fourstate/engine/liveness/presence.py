@@ -82,7 +82,7 @@ class Presence:
         with suppress(OSError):
             if not os.fstat(self._fd).st_nlink and (self._log.server or os.path.exists(self._log.where)):
                 self._hold()  # the store was deleted, and is back
-            os.pwrite(self._fd, (b"%.3f" % self._host.uptime()).ljust(_BEAT_BYTES), 0)
+            disk.write_at(self._fd, (b"%.3f" % self._host.uptime()).ljust(_BEAT_BYTES), 0)
 
     def keep_unsent(self, results: list[Result]) -> bool:
         """Leave results where the next fourstate on this host will find them. False if that failed too."""
@@ -93,7 +93,7 @@ class Presence:
     def _keep(self, results: list[Result]) -> bool:
         data = encode(results) + b"\0"
         try:
-            if os.pwrite(self._fd, data, _BEAT_BYTES) < len(data):
+            if disk.write_at(self._fd, data, _BEAT_BYTES) < len(data):
                 return False
             self._host.sync(self._fd)
             disk.sync_folder(self._path.parent)

@@ -69,7 +69,7 @@ def take_lock(path: str) -> int:
 
 def write_mark(fd: int, mark: Mark) -> None:
     with suppress(OSError):  # on a full disk, the lock and the token still find the attempt
-        os.pwrite(fd, msgspec.json.encode(mark).ljust(_MARK_BYTES), 0)
+        disk.write_at(fd, msgspec.json.encode(mark).ljust(_MARK_BYTES), 0)
 
 
 def read_mark(path: str | Path) -> Mark | None:

@@ -13,6 +13,7 @@ from fourstate.core.tasklist.rows import Item
 from fourstate.errors import UsageError
 from fourstate.executors.command.command_lines import CommandLines, Launch
 from fourstate.system import capacity
+from fourstate.system.spawning import complaint_of
 from fourstate.templates.one_liners import first_word
 from fourstate.templates.placeholders import Filling
 from fourstate.templates.shell.bash import BUILT_IN
@@ -59,14 +60,10 @@ def _check_program(program: str, where: str, advice: str = "") -> None:
 def check_script(flag: str, script: str, shell: "Shell") -> None:
     """Refuse a script that the shell cannot parse, or that begins with a missing program."""
     if re.search(_HAS_SYNTAX, script):
-        argv = [shell.path, "-n", "-c", to_os(script)]
-        import subprocess
-
-        parsed = subprocess.run(argv, stdin=subprocess.DEVNULL, capture_output=True)
+        complaint = complaint_of([shell.path, "-n", "-c", to_os(script)])
         # `shopt -s extglob` changes what parses, and -n does not run it.
-        if parsed.returncode and "extglob" not in script:
+        if complaint is not None and "extglob" not in script:
             remedy = "Mend it" if shell.is_bash else "Mend it or, if it needs bash, run it with `bash -c`"
-            complaint = parsed.stderr.decode(errors="replace").strip()
             raise UsageError(f"The {flag} script is not valid for {shell.path}: {complaint}. {remedy}. Nothing ran.")
     word = first_word(script)
     if word and "||" not in script and word not in BUILT_IN and word not in shell.functions:
