@@ -88,7 +88,7 @@ def test_stop_with_no_key_is_left_to_a_run_that_has_one(provider, client, batch,
 @only_openai
 def test_jobs_keep_to_the_queue_and_the_budget(provider, client, batch):
     provider.queue_limit = 60
-    report = batch.send(client, numbered(40), wait=True, budget=0.001, **HALF)
+    report = batch.send(client, numbered(40), wait=True, budget="0.001", **HALF)  # as `fourstate set` stores it
     assert report.stopped == "budget" and 0.0008 < provider.usd <= 0.001
     batch.set(budget=False)
     assert is_billed_once(provider, batch.send(client, numbered(40), wait=True, **HALF), numbered(40))

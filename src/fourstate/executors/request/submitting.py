@@ -9,6 +9,7 @@ from typing import Any
 from msgspec import Struct
 
 from fourstate.core.limits import LimitHit
+from fourstate.core.quantities import dollars
 from fourstate.core.records import Record, Start, Submitted
 from fourstate.core.scheduling.eligibility import may_start
 from fourstate.core.scheduling.stop_request import Stop
@@ -112,7 +113,7 @@ class Submitter:
         """Those that the budget, the count and the provider's queue have room for, with their cost and tokens."""
         self.held_back = None
         waiting = self._submissions.open()
-        budget = self._options.get("budget", inf)
+        budget = dollars(self._options["budget"]) if "budget" in self._options else inf
         usd_left = budget - self._ledger.spent.known_usd - sum(job.most_usd for job in waiting)
         tokens_left = self._queue_limit() - sum(job.tokens for job in waiting)
         tasks_left = self._options.get("max_tasks", inf) - len(self.submitted)
