@@ -19,7 +19,7 @@ def test_no_modules_import_each_other_in_a_circle():
 def test_each_class_name_has_one_meaning():
     homes = defaultdict(list)
     for path in Path(fourstate.__file__).parent.rglob("*.py"):
-        for name in re.findall(r"^class ([A-Z]\w*)", path.read_text(), re.MULTILINE):
+        for name in re.findall(r"^class _?([A-Z]\w*)", path.read_text(), re.MULTILINE):
             homes[name].append(path.name)
     assert "Batch" in homes
     assert {name: files for name, files in homes.items() if len(files) > 1} == {}

@@ -7,6 +7,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, ClassVar, NamedTuple
 
 from fourstate.agents.transcript import Transcript, short
+from fourstate.core.spelling import how_to_follow_up
 from fourstate.errors import UsageError
 
 Event = dict[str, Any]
@@ -68,7 +69,7 @@ class Client(ABC):
             if value_of(words, flag) is not None:
                 raise UsageError(
                     f"Each task has a conversation of its own, so {cls.name} cannot be given {flag}. "
-                    "Leave that out. To follow a task up, use `fourstate retry ID --say TEXT`."
+                    f"Leave that out. To follow a task up: {how_to_follow_up()}"
                 )
 
     @classmethod

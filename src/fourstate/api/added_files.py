@@ -7,13 +7,14 @@ from typing import Any
 
 from msgspec.structs import replace
 
+from fourstate.core.options import KEEP, RERUN
 from fourstate.core.raw_bytes import to_os
 from fourstate.core.records import Plan, Record
 from fourstate.core.spelling import option
 from fourstate.core.states import FAILED
 from fourstate.core.tasklist.identity import TaskList
 from fourstate.core.tasklist.moves import plain_path
-from fourstate.core.tasklist.revision import KEEP, Revision
+from fourstate.core.tasklist.revision import Revision
 from fourstate.core.transitions import TaskState
 from fourstate.engine.file_fields import fields_naming_files, paths_built_by
 from fourstate.engine.listed_files import ListedFiles
@@ -95,7 +96,7 @@ class ReplacedFiles:
         if replaced and self._choice is None:
             raise Changed(
                 f"The file of the task {excerpt(next(iter(replaced)))} was replaced after the task ran, so nothing was "
-                f"added. Say {option('changed', 'rerun')} to do such tasks again, or {option('changed', KEEP)} not to."
+                f"added. Say {option('changed', RERUN)} to do such tasks again, or {option('changed', KEEP)} not to."
             )
         revision = Revision(ledger, {}, choice=self._choice, carries_on=False, given=None, by=user_name(), now=clock())
         revision.of_inputs(replaced)
@@ -114,5 +115,5 @@ class ReplacedFiles:
             if self._choice != KEEP and files.has_changed_under(self._known[id], ledger.running[id]):
                 raise Changed(
                     f"The task {excerpt(id)} is running, and its file has changed since it began. Nothing was added. "
-                    f"Add it again once it has ended, with {option('changed', 'rerun')}."
+                    f"Add it again once it has ended, with {option('changed', RERUN)}."
                 )

@@ -5,7 +5,7 @@ from typing import Any
 
 from fourstate.api.lists import GivenList
 from fourstate.api.location import Location
-from fourstate.core.states import FAILED, INTERRUPTED, SUCCEEDED, Cause
+from fourstate.core.states import FAILED, INTERRUPTED, NO_TRACE, SUCCEEDED, State
 from fourstate.core.tasklist.rows import column_key
 from fourstate.engine import adoption, lifecycle
 from fourstate.errors import UsageError
@@ -42,11 +42,11 @@ def adopt(
     if hold is None:
         hold = bool(found.without_starts)
     held = found.no_trace if hold else []
-    states = dict(found.unlisted)
+    states = {id: State(state) for id, state in found.unlisted.items()}
     states.update(dict.fromkeys(found.succeeded, SUCCEEDED))
     states.update(dict.fromkeys(found.failed, FAILED))
     states.update(dict.fromkeys(found.interrupted, INTERRUPTED))
-    states.update(dict.fromkeys(held, Cause.UNLOGGED))
+    states.update(dict.fromkeys(held, NO_TRACE))
     if location.name is None:
         location.name = batches.name_from_file(given.file or "stdin")
     with lifecycle.for_run(

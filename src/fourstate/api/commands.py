@@ -17,14 +17,13 @@ from fourstate.api.lists import GivenList
 from fourstate.api.location import Location
 from fourstate.api.running import Run
 from fourstate.core.ledger import Ledger
-from fourstate.core.options import SETTABLE
+from fourstate.core.options import RERUN, SETTABLE
 from fourstate.core.records import Plan, Work
 from fourstate.core.spelling import abridged, option
 from fourstate.core.states import SUCCEEDED
 from fourstate.core.tasklist.identity import TaskList
 from fourstate.core.tasklist.likeness import purpose_of
 from fourstate.core.tasklist.order import order_by_column
-from fourstate.core.tasklist.revision import RERUN
 from fourstate.engine import lifecycle, origins, repeats
 from fourstate.engine.flusher import check_folder
 from fourstate.engine.repeats import tasks_of_another_file

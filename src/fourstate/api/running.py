@@ -15,12 +15,12 @@ from fourstate.api.location import Location
 from fourstate.api.reading.status import Status
 from fourstate.api.tally import Tally
 from fourstate.core.ledger import Ledger
+from fourstate.core.options import RERUN
 from fourstate.core.records import Output, Plan, Record, Start
 from fourstate.core.scheduling.demand import UNKNOWN_DEMANDS
 from fourstate.core.scheduling.stop_request import Stop, StopRequest
 from fourstate.core.spelling import either, option
 from fourstate.core.states import FAILED
-from fourstate.core.tasklist.revision import RERUN
 from fourstate.core.transitions import TaskState
 from fourstate.engine import lifecycle
 from fourstate.engine.executor import Executor

@@ -12,6 +12,7 @@ import msgspec
 from msgspec.structs import replace
 
 from fourstate.core.ledger import Ledger
+from fourstate.core.options import RERUN
 from fourstate.core.records import Fact, Work
 from fourstate.core.spans import Spans
 from fourstate.core.tasklist import fingerprints
@@ -113,7 +114,7 @@ class Sameness:
             self.facts.append(Fact(_COLUMNS, clock(), {"names": names}))
 
     def _reruns_another_function(self) -> bool:
-        is_rerun = self._keywords.get("changed") == "rerun"
+        is_rerun = self._keywords.get("changed") == RERUN
         return is_rerun and self._before is not None and not fingerprints.is_same_function(self._before, self.work)
 
     def _as_released(self, items: list[Any], inputs: list[Any], ids: list[str] | None) -> list[Any]:

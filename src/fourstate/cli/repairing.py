@@ -60,8 +60,8 @@ def _held(found: Repair) -> str:
 def _report(found: Repair, hints: Hints) -> Iterator[str]:
     yield f"Mended, with {found.rebuilt.kept:,} good records. The original is kept as {found.original}."
     yield f"Held as interrupted (damaged log), since the damage could hide a start or a result: {_held(found)}."
-    if found.rebuilt.listing in _LISTS:
-        yield _LISTS[found.rebuilt.listing]
+    if found.rebuilt.list_state in _LISTS:
+        yield _LISTS[found.rebuilt.list_state]
     if found.rebuilt.header_lost:
         yield "The log's first line was lost, so from now on each task has another FOURSTATE_KEY than before."
     steps = [hints.command("status")]

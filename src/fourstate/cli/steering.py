@@ -12,7 +12,7 @@ from fourstate.api.location import Location
 from fourstate.cli.common import choose_current_batch, complete_id, hints_for, say, say_each, with_location
 from fourstate.cli.flags import GroupedHelp, flag, list_flags, run_flags, take_list_flags
 from fourstate.cli.habits import take_sources
-from fourstate.core.options import COMMON, SETTABLE
+from fourstate.core.options import COMMON, KEEP, RERUN, SETTABLE
 from fourstate.core.tasklist.identity import BY_COLUMN
 from fourstate.errors import UsageError
 from fourstate.system.pipes import bursts, has_writer
@@ -26,7 +26,7 @@ from fourstate.views.words import tasks
 @flag(
     COMMON,
     "--changed",
-    type=click.Choice(["keep", "rerun"]),
+    type=click.Choice([KEEP, RERUN]),
     help="What to do with finished tasks whose files changed.",
 )
 @list_flags

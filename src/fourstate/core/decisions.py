@@ -7,6 +7,7 @@ from msgspec.structs import replace
 
 from fourstate.core.ledger import Ledger
 from fourstate.core.records import ABSENT, Continuation, Decision, Hold, Output, Payload, Record, Step
+from fourstate.core.spelling import how_to_follow_up
 from fourstate.core.states import (
     FAILED,
     INSPECT,
@@ -18,6 +19,7 @@ from fourstate.core.states import (
     SUCCEEDED,
     Cause,
     Next,
+    State,
     Verdict,
 )
 from fourstate.core.transitions import TaskState
@@ -100,7 +102,7 @@ def _check_continuation(ledger: Ledger, id: str, task: TaskState, draft: Decisio
     if task.state == NO_TRACE:
         raise UsageError(f"Task {id!r} has not been started, so it has no conversation yet.")
     if task.state == SUCCEEDED and not (draft.say or task.continuation):
-        raise UsageError(f"Task {id!r} has succeeded. To ask more of it: fourstate retry ID --say TEXT")
+        raise UsageError(f"Task {id!r} has succeeded. To ask more of it: {how_to_follow_up()}")
 
 
 def _continuation(task: TaskState, draft: DecisionDraft) -> Continuation:
@@ -124,7 +126,16 @@ def _settle_step(task: TaskState, decision: Decision, draft: DecisionDraft, step
         decision.step = task.step_after(task.step)
         decision.later = task.steps_after_next
         return [decision]
-    done = Step(decision.id, INTERRUPTED, task.attempts, decision.at, name, True, value, draft.value_file)
+    done = Step(
+        id=decision.id,
+        state=INTERRUPTED,
+        attempt=task.attempts,
+        at=decision.at,
+        name=name,
+        done=True,
+        value=value,
+        value_file=draft.value_file,
+    )
     return [decision, done]
 
 
@@ -181,5 +192,5 @@ def _still_running(id: str) -> Busy:
     )
 
 
-def in_state(ledger: Ledger, state: str) -> list[str]:
+def in_state(ledger: Ledger, state: State) -> list[str]:
     return [id for id, task in ledger.shown() if task.state == state]

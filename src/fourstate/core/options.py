@@ -21,6 +21,10 @@ SHARING = "Other runners and stores"
 AGENT_NAMES = ("claude", "codex", "gemini", "opencode")
 """The clients that `agent` can start."""
 
+KEEP = "keep"
+RERUN = "rerun"
+"""What `changed` can ask for."""
+
 
 class Flag(NamedTuple):
     group: str
@@ -70,7 +74,7 @@ class Options(TypedDict, total=False):
     no_flush: Annotated[bool, Flag(DOUBT, "Never sync the tasks' files. A power cut may then lose those of a success.")]
     changed: Annotated[
         Literal["keep", "rerun"],
-        Flag(LIST, "What to do with finished tasks whose input or command changed.", "keep|rerun", once=True),
+        Flag(LIST, "What to do with finished tasks whose input or command changed.", f"{KEEP}|{RERUN}", once=True),
     ]
     duplicates: Annotated[
         Literal["once", "each"], Flag(LIST, "Run identical rows once, or each time.", "once|each", once=True)

@@ -252,13 +252,17 @@ class Submitted(Line, tag="submitted"):
     over: bool = False
 
 
+ListState = Literal["whole", "doubtful", "lost"]
+"""How much a repair could tell of the list."""
+
+
 class Repaired(Line, tag="repair"):
     """The log was rebuilt from the damaged `original`. Unless `listing` is whole, rows new to it may have run."""
 
     at: float
     by: str
     original: str
-    listing: Literal["whole", "doubtful", "lost"] = "whole"
+    listing: ListState = "whole"
 
 
 class Hold(Line, tag="hold"):

@@ -40,6 +40,19 @@ def either(*, command: str, library: str) -> str:
     return command if as_flags.get() else library
 
 
+def how_to_follow_up() -> str:
+    return either(command="fourstate retry ID --say TEXT", library='batch.resolve(id, "continue", say=...)')
+
+
+def how_to_use_a_shell() -> str:
+    return either(command="use -c", library="give the command as one string")
+
+
+def how_to_run_lines() -> str:
+    how = either(command="use --commands", library='run "eval {}" with values_as_code=True')
+    return f"If each line is itself a command, {how}"
+
+
 def abridged(input: Any) -> str:
     """The start of an id, an input or a command, on one line."""
     text = input if isinstance(input, str) else msgspec.json.encode(input).decode()

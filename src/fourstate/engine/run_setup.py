@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from fourstate.core.decisions import DecisionDraft, decide_about, decide_each, hold_for_damage, in_state
 from fourstate.core.ledger import Ledger
-from fourstate.core.options import Options, remembered
+from fourstate.core.options import RERUN, Options, remembered
 from fourstate.core.records import (
     Decision,
     Fact,
@@ -34,7 +34,7 @@ from fourstate.core.tasklist.differences import Difference, compare
 from fourstate.core.tasklist.identity import TaskList
 from fourstate.core.tasklist.inputs import StoredInputs
 from fourstate.core.tasklist.moves import UNPLACED, unplaced_in
-from fourstate.core.tasklist.revision import RERUN, Replacement, Revision, is_other_work
+from fourstate.core.tasklist.revision import Replacement, Revision, is_other_work
 from fourstate.core.tasklist.steps import StepChange
 from fourstate.core.transitions import UNTOUCHED
 from fourstate.engine.carried_steps import carried_steps
@@ -263,7 +263,9 @@ class RunSetup:
         before = ledger.plan if ledger.plan and ledger.plan.work != Work() else request.plan
         steps = StepChange(before, request.plan)
         if steps:
-            revision.of_steps(steps)
+            from fourstate.core.tasklist.step_revision import StepRevision
+
+            StepRevision(revision, steps).revise()
         source = self._listed and self._listed.source
         if self._journal and source in (None, ledger.listed and ledger.listed.source):
             still_good, displaced = earlier_successes(self._journal, request.plan, difference)

@@ -5,6 +5,7 @@ import re
 from collections.abc import Sequence
 
 from fourstate.core.options import AGENT_NAMES
+from fourstate.core.spelling import option
 
 _OTHER_CLIENTS = (
     "aichat",
@@ -92,10 +93,10 @@ def clients_in_script(script: str) -> list[str]:
 def pointer(client: str) -> str:
     """The line that tells somebody who typed a client after `--` what `--agent` would add."""
     if client in AGENT_NAMES:
-        return f"Tip: with `--agent {client}`, each task gets its own branch and continues after a cutoff."
+        return f"Tip: with {option('agent', client)}, each task gets its own branch and continues after a cutoff."
     return (
         f"Tip: {client} is judged by what it prints. "
-        f"`--agent {'|'.join(AGENT_NAMES)}` reads a client's events, and continues a task after a cutoff."
+        f"{option('agent', '|'.join(AGENT_NAMES))} reads a client's events, and continues a task after a cutoff."
     )
 
 

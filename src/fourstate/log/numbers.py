@@ -4,6 +4,7 @@ The numbers follow from the order of the log's list records, so they take no roo
 """
 
 from fourstate.core.records import Listed, Renamed, Repaired, Rows
+from fourstate.core.spelling import option
 from fourstate.errors import UsageError
 from fourstate.log.history import LIST_LINES
 from fourstate.log.journal import Journal
@@ -26,7 +27,7 @@ class TaskNumbers:
             elif isinstance(record, Repaired) and record.listing != "whole":
                 raise UsageError(
                     "Part of this batch's list was lost to damage, so {#} could give a task another's number. "
-                    "Nothing ran. Name the results by {id} instead, or start afresh with --new."
+                    f"Nothing ran. Name the results by {{id}} instead, or start afresh with {option('new', True)}."
                 )
 
     def give(self, id: str) -> int:

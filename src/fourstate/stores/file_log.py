@@ -27,7 +27,7 @@ _REMEDIES = {
     errno.EDQUOT: "Free some space, then run it again.",
     errno.EACCES: "Mend its permissions, or choose another store.",
     errno.EROFS: "Make it writable, or choose another store.",
-    errno.EMFILE: "Lower -j, or raise the limit with `ulimit -n`.",
+    errno.EMFILE: "Run fewer jobs, or raise the limit with `ulimit -n`.",
 }
 
 

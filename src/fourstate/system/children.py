@@ -51,7 +51,7 @@ class Child:
         self.born = uptime()
         self.began_before_the_end = True
         self.code: int | None = None  # negative for a signal
-        self.cause: str | None = None  # why we ended it, if we did
+        self.cause: Cause | None = None  # why we ended it, if we did
         self.doomed: list[Process] = []
         self.kill_at = 0.0
 
@@ -223,7 +223,7 @@ class Children:
     def _has_helper(self, child: Child) -> bool:
         return any(process.input_has_ended() for process in self._find([child])[child.token])
 
-    def end(self, causes: Mapping[Child, str]) -> None:
+    def end(self, causes: Mapping[Child, Cause]) -> None:
         """TERM each child's whole tree, then KILL it. It is over when nothing of it is left."""
         self.reap()  # one that has already ended by itself keeps its result
         children = [child for child in causes if child.code is None and not child.kill_at]

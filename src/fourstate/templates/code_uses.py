@@ -8,6 +8,7 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import pairwise
 
+from fourstate.core.spelling import how_to_run_lines
 from fourstate.errors import UsageError
 from fourstate.templates.placeholders import ID, Placeholder
 from fourstate.templates.plain_values import CodeUse
@@ -15,7 +16,6 @@ from fourstate.templates.programs import QUOTE_IT, SHELL, Code, code_in, program
 from fourstate.templates.shell.outline import MARK, Command, Outline, Pipeline, Quoting, Word, joined, word_of
 from fourstate.templates.shell.parser import parse
 
-_AS_ARGUMENT = "Give it to the command as an argument. If each line is itself a command, use --commands"
 _AS_NUMBER = "Calculate with expr and compare with [ ], as in $(expr {} + 1) and [ {} -gt 1 ]"
 _AS_NAME = "Use a fixed variable name, and put the placeholder in its value"
 
@@ -31,6 +31,10 @@ _DEEPEST_SHELL = 8
 
 Holders = Mapping[str, Sequence[Word]]
 """What each variable may hold."""
+
+
+def _as_argument() -> str:
+    return f"Give it to the command as an argument. {how_to_run_lines()}"
 
 
 def arguments_of(command: Command) -> list[Word]:
@@ -84,7 +88,7 @@ class _Search:
             self._as_code(word, construct, _AS_NAME)
         for name in _EVALUATED_VARIABLES:
             for word in self._holders.get(name, ()):
-                self._as_code(word, f"${name}", _AS_ARGUMENT)
+                self._as_code(word, f"${name}", _as_argument())
 
     def _pipelines(self, pipelines: list[Pipeline], stdin: list[Word]) -> None:
         for pipeline in pipelines:
@@ -173,10 +177,10 @@ class _Search:
         name = words[0].text
         rest = words[1:]
         if name in ("eval", "trap", "alias", "compgen"):
-            self._as_shell_code(joined(rest), f"the code given to {name}", _AS_ARGUMENT, stdin)
+            self._as_shell_code(joined(rest), f"the code given to {name}", _as_argument(), stdin)
         elif name in (".", "source") and rest:
             for text in stdin if rest[0].text == "/dev/stdin" else self._content(rest[0]):
-                self._as_shell_code(text, f"the script that `{name}` reads", _AS_ARGUMENT, [])
+                self._as_shell_code(text, f"the script that `{name}` reads", _as_argument(), [])
         elif name == "let" or (self._numbers_are_code and name in ("shift", "exit", "return", "repeat")):
             self._as_number(joined(rest), f"the arithmetic of {name}")
         elif name in _DECLARATIONS:

@@ -4,6 +4,7 @@ import re
 import shlex
 from collections.abc import Sequence
 
+from fourstate.core.spelling import either, how_to_use_a_shell
 from fourstate.errors import UsageError
 from fourstate.templates.placeholders import Vocabulary
 from fourstate.templates.programs import code_in, mentions_a_language, program_name
@@ -31,23 +32,26 @@ def check_typed_command(words: Sequence[str], vocabulary: Vocabulary) -> None:
         return
     if program_name(words[0]) in _HAVE_OPERATORS_OF_THEIR_OWN and not _goes_on_after_a_test(words):
         return
+    given = either(command="a command after --", library="a list of words")
     in_code = {at for code in code_in(words) for at in code.positions}
     operators = [at for at in range(1, len(words)) if at not in in_code and _is_operator(words, at)]
     if operators:
         for_shell = " ".join(word if at in operators else _quoted(word) for at, word in enumerate(words))
         as_text = " ".join(map(_quoted, words))
+        for_shell = either(command=f"-c {shlex.quote(for_shell)}", library=repr(for_shell))
+        as_text = either(command=f"-c {_in_double_quotes(as_text)}", library=repr(as_text))
         raise UsageError(
-            f"No shell reads a command after --, so {program_name(words[0])} would be given {words[operators[0]]!r} "
+            f"No shell reads {given}, so {program_name(words[0])} would be given {words[operators[0]]!r} "
             "as an argument. Nothing ran.\n"
-            f"  For the shell's meaning:  -c {shlex.quote(for_shell)}\n"
-            f"  For an argument:          -c {_in_double_quotes(as_text)}"
+            f"  For the shell's meaning:  {for_shell}\n"
+            f"  For an argument:          {as_text}"
         )
     may_be_code = bool(in_code) or mentions_a_language(" ".join(words))
     for word in words[1:]:
         if syntax := _shell_syntax_in(word, may_be_code):
             vocabulary.warn(
-                f"No shell reads a command after --, so the {syntax} in it is passed on as text. "
-                "For the shell's meaning, use -c."
+                f"No shell reads {given}, so the {syntax} in it is passed on as text. "
+                f"For the shell's meaning, {how_to_use_a_shell()}."
             )
 
 

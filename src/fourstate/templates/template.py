@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
+from fourstate.core.spelling import how_to_run_lines, option
 from fourstate.core.tasklist.rows import Item
 from fourstate.errors import UsageError
 from fourstate.templates.operands import operands_in
@@ -77,8 +78,8 @@ def check_loose_words(text: str, vocabulary: Vocabulary, *, appends: bool) -> No
     problem = f"{{{words[0]}}} looks like a column, but the list is plain lines"
     if appends:
         raise UsageError(
-            f"{problem}. For the line, write {{}}. If the list is a table, give --format csv (or tsv, jsonl). "
-            f"For the text itself, write {{{{{words[0]}}}}}."
+            f"{problem}. For the line, write {{}}. If the list is a table, give {option('format', 'csv')} "
+            f"(or tsv, jsonl). For the text itself, write {{{{{words[0]}}}}}."
         )
     vocabulary.warn(f"{problem}, so it stays text. To say that you mean that, write {{{{{words[0]}}}}}.")
 
@@ -102,9 +103,7 @@ class CommandTemplate:
         texts = [marked(word) for word in words]
         scripts = list(shell_scripts(texts))
         if scripts and scripts[-1][1] == len(words):
-            raise UsageError(
-                f"{scripts[-1][0]} -c has no script after it. If each line is itself a command, use --commands."
-            )
+            raise UsageError(f"{scripts[-1][0]} -c has no script after it. {how_to_run_lines()}.")
         self.has_placeholders = any(MARK in text for text in texts)
         appends = append and not self.has_placeholders
         check_loose_words(command, vocabulary, appends=appends)
@@ -182,8 +181,7 @@ def _pipeline_checks(shell: str, words: list[Parts], vocabulary: Vocabulary) -> 
 def warn_if_alone(script: Parts, vocabulary: Vocabulary) -> None:
     if marked(script).strip(" '\"") == MARK:
         vocabulary.warn(
-            f"{placeholders_in(script)[0]} alone is taken as a program's name, with no arguments. "
-            "If each line is itself a command, use --commands."
+            f"{placeholders_in(script)[0]} alone is taken as a program's name, with no arguments. {how_to_run_lines()}."
         )
 
 

@@ -136,7 +136,7 @@ def identify(
                 f"Leave it out, or set {option('format')}."
             )
         ids = _shared(items, known)
-        task_list = TaskList(ids, list(ids), BY_TEXT, None, source, partial(id_under, BY_TEXT))
+        task_list = TaskList(ids=ids, inputs=list(ids), rule=BY_TEXT, source=source, id_of=partial(id_under, BY_TEXT))
         return distinct(task_list, lines, duplicates)
     by_key = {column_key(name): name for name in columns}
     if id_column is None and recorded_rule and recorded_rule.startswith(BY_COLUMN):

@@ -91,5 +91,6 @@ def renaming(ledger: Ledger, renamed: dict[str, str], task_list: TaskList, now: 
     for old, new in renamed.items():
         task = ledger.tasks[old]
         if task.state != NO_TRACE:  # so that the new id's last line is its state too
-            records.append(Note(new, task.state, task.attempts, now, "renamed", {"was": old}))
+            note = Note(id=new, state=task.state, attempt=task.attempts, at=now, kind="renamed", data={"was": old})
+            records.append(note)
     return records

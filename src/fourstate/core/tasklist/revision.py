@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 from msgspec.structs import replace
 
 from fourstate.core.ledger import Ledger
+from fourstate.core.options import KEEP, RERUN
 from fourstate.core.records import Decision, Hold, Note, Plan, Record, Result, Work
 from fourstate.core.spelling import abridged, describe, either, option
 from fourstate.core.states import (
@@ -15,7 +16,6 @@ from fourstate.core.states import (
     NO_TRACE,
     PERSON,
     RUN,
-    RUNNING,
     SUCCEEDED,
     Cause,
     Next,
@@ -25,18 +25,18 @@ from fourstate.core.tasklist import fingerprints
 from fourstate.core.tasklist.differences import Difference, contrast
 from fourstate.core.tasklist.identity import TaskList
 from fourstate.core.tasklist.reads import changes_in_reads
-from fourstate.core.tasklist.steps import StepChange
 from fourstate.core.transitions import TaskState, after_note
-from fourstate.errors import Busy, Changed
+from fourstate.errors import Changed
 
-KEEP = "keep"
-RERUN = "rerun"
-TAKEN_BACK = "its earlier value was kept, since the change that it failed with was undone"
 _MEND_NUMBERS = "A spreadsheet has probably rewritten the ids as numbers: put them back, and keep that column as text."
-_DECIDED = (Cause.MARKED_FAILED, Cause.ADOPTED)  # failures that say nothing of the command
+DECIDED = (Cause.MARKED_FAILED, Cause.ADOPTED)  # failures that say nothing of the command
 _SAMPLES = 3
+
+# Only its note tells such a decision from a person's, and logs hold these notes. So their words cannot change.
+TAKEN_BACK = "its earlier value was kept, since the change that it failed with was undone"
 _KEPT_BEFORE = "it was kept after a change"
-_FOR_A_CHANGE = re.compile(rf"(its input|the \w+) changed|{_KEPT_BEFORE}")
+_INPUT_CHANGED = "its input changed"
+_WORK_CHANGED = "{} changed"  # the command, the function or the client
 
 
 class Replacement(NamedTuple):
@@ -51,6 +51,7 @@ class Revision:
     """The holds and reruns that a change calls for. It raises `Changed` where a person must choose.
 
     Tasks go by their ids before any renaming, as the ledger has them. Records have the new ids.
+    The rules for the steps after the first are in step_revision.py.
     """
 
     def __init__(
@@ -68,11 +69,11 @@ class Revision:
 
         A run that only `carries_on`, as `resume` does, names what has changed and keeps what was done.
         """
-        self._ledger = ledger
+        self.ledger = ledger
         self._renamed = renamed
         self._old_ids = {new: old for old, new in renamed.items()}
-        self._choice = KEEP if carries_on else choice
-        self._carries_on = carries_on
+        self.choice = KEEP if carries_on else choice
+        self.carries_on = carries_on
         self._given = given
         self._by = by
         self._now = now
@@ -85,129 +86,64 @@ class Revision:
 
     def task(self, id: str) -> TaskState:
         """The task as it is after the notes."""
-        return self._renumbered.get(id) or self._ledger.tasks[id]
+        return self._renumbered.get(id) or self.ledger.tasks[id]
 
     def restore(self, ids: set[str], displaced: Mapping[str, Result]) -> None:
         """These succeeded at this very work and input. Since then, only the `displaced` were attempted, and failed."""
-        if displaced and self._choice is None:
+        if displaced and self.choice is None:
             raise Changed(
                 f"A change has been undone, and {len(displaced):,} of the tasks that failed with it had succeeded "
                 f"before. Nothing ran. Say {option('changed', KEEP)} to have their earlier values back, or "
                 f"{option('changed', RERUN)} to do them again, if the failed calls may have spoiled what those left."
             )
-        kept = displaced if self._choice == KEEP else {}
+        kept = displaced if self.choice == KEEP else {}
         for id, result in kept.items():
             decision = replace(self._decision(id, Verdict.SUCCEEDED, None, 1, TAKEN_BACK), state=SUCCEEDED, cause=None)
             self.decisions[id] = replace(decision, value=result.value, value_file=result.value_file)
         self._still_good = ids.union(kept)
         undone = [id for id in sorted(ids) if self.task(id).next or self.task(id).stale_from]
         for id in undone:
-            self._note(id, "restored", {})
+            self.note(id, "restored", {})
         if undone:
             self.notices.append(f"A change has been undone, so {len(undone):,} of the earlier results stand again.")
-
-    # The steps after the first
-
-    def of_steps(self, change: StepChange) -> None:
-        """Tell each task which of the new steps it has yet to pass. It comes first, since the rest goes by numbers."""
-        tasks = {id: task for id, task in self._ledger.tasks.items() if task.state not in (NO_TRACE, RUNNING)}
-        self._refuse_doubtful_steps(change, tasks)
-        let_off: set[int] = set()
-        for id, task in tasks.items():
-            if task.is_done:
-                let_off |= self._renumber_success(id, task, change)
-            else:
-                self._renumber_unfinished(id, task, change)
-        if let_off and self._choice != RERUN:
-            self.notices.append(
-                f"Step {min(let_off)} has changed. Tasks that passed it stay so, until {option('changed', RERUN)}."
-            )
-        for step in () if self._carries_on else change.edited:
-            if all(step in change.unpassed(task) for task in tasks.values()):
-                failed = [id for id in tasks if self.task(id).step == step]
-                self._give_failed_another_try(failed, step, f"step {step}")
-
-    def _refuse_doubtful_steps(self, change: StepChange, tasks: Mapping[str, TaskState]) -> None:
-        unfinished = {id: task for id, task in tasks.items() if not task.is_done}
-        for id, task in unfinished.items():
-            if change.renumbers and task.cause == Cause.LOST_CONTACT and task.start:
-                raise Busy(
-                    f"Task {id!r} may still be running on a host that lost contact, so its steps cannot change now. "
-                    "Wait for its result, or decide about it with `fourstate resolve`."
-                )
-            if task.step in change.removed and (task.held or task.cause in _DECIDED):
-                gone = abridged(change.removed[task.step])
-                raise Changed(
-                    f"Task {abridged(id)!r} stopped in a step that is now gone ({gone}), "
-                    "and may have acted there. Nothing ran. Decide about it first, with `fourstate resolve`."
-                )
-        outdated = [steps for task in unfinished.values() if (steps := change.outdated(task))]
-        if outdated and self._choice is None:
-            raise Changed(
-                f"Step {min(outdated[0])} has changed since {len(outdated):,} of the unfinished tasks passed it. "
-                f"Nothing ran. Say {option('changed', KEEP)} to count it as passed, or {option('changed', RERUN)} "
-                "to have every task do it, and the steps after it, again."
-            )
-
-    def _renumber_success(self, id: str, task: TaskState, change: StepChange) -> set[int]:
-        """Returns the steps that it is newly let off."""
-        newly = change.inserted | change.outdated(task)
-        if task.stale_from != 1 and (newly or task.stale_from):
-            owed = change.unpassed(task) | newly
-            step = min(owed, default=0)
-            self._note(id, "kept", {"step": step, "later": change.later_than(step, owed) if owed else None})
-        return newly
-
-    def _renumber_unfinished(self, id: str, task: TaskState, change: StepChange) -> None:
-        outdated = change.outdated(task) if self._is_to_rerun(id) else set()
-        to_do = change.unpassed(task) | outdated
-        # A verdict on a held task is about the step that was cut off, so that one stays open.
-        step = change.new_numbers[task.step] if task.held else min(to_do, default=change.count + 1)
-        later = change.later_than(step, to_do)
-        if change.renumbers or (step, later) != (task.step, task.later):
-            self._note(id, "steps", {"step": step, "later": later, "moved": list(change.new_numbers.items())})
-        if task.state == FAILED and task.step in change.removed:
-            self._clear(id, step, later, "the step that it failed in was removed")
-        elif outdated and task.state == FAILED:
-            self._clear(id, step, later, f"step {min(outdated)} changed")
-        elif outdated and task.held:  # an inspection of the earlier step would find the old work
-            self._hold(id, PERSON, min(outdated), f"step {min(outdated)} changed", afresh=False)
 
     # The list
 
     def of_list(self, difference: Difference) -> None:
-        ledger = self._ledger
+        ledger = self.ledger
         gone = [id for id in difference.vanished if ledger.attempted(id) or ledger.tasks[id].held]
         edited = [id for id in map(self._old_id, difference.edited) if ledger.attempted(id)]
-        if self._choice is None and self._only_ever_failed(edited + gone):
-            self._give_failed_another_try(edited, 1, "the input")
+        if self.choice is None and self._only_ever_failed(edited + gone):
+            self.give_failed_another_try(edited, 1, "the input")
             return
         self._mind_added_tasks(difference)
         self.of_inputs({id: Replacement(*inputs) for id, inputs in difference.edited.items()})
-        if not gone or not difference.appeared or self._choice == RERUN:
+        if not gone or not difference.appeared or self.choice == RERUN:
             return
-        if self._choice is None:
+        if self.choice is None:
             raise Changed(self._about_probable_edits(difference, gone))
         why = "it appeared as an attempted row vanished"
         for id in difference.appeared:
-            self.decisions[id] = Hold(id, self._now, PERSON, self._by, Cause.MAYBE_EDITED, why)
+            self.decisions[id] = Hold(
+                task=id, at=self._now, next=PERSON, by=self._by, cause=Cause.MAYBE_EDITED, detail=why
+            )
 
     def _only_ever_failed(self, ids: list[str]) -> bool:
         """In a batch where nothing has succeeded, as when every request names a model that does not exist."""
-        tasks = self._ledger.tasks
-        have_failed = all(tasks[id].state == FAILED and tasks[id].cause not in _DECIDED for id in ids)
-        has_succeeded = self._ledger.first_success or any(map(_has_passed_first_step, tasks.values() if ids else ()))
+        tasks = self.ledger.tasks
+        have_failed = all(tasks[id].state == FAILED and tasks[id].cause not in DECIDED for id in ids)
+        has_succeeded = self.ledger.first_success or any(map(_has_passed_first_step, tasks.values() if ids else ()))
         return bool(ids) and have_failed and not has_succeeded
 
     def _mind_added_tasks(self, difference: Difference) -> None:
         """A row of the list must not take the place of an added task that has yet to run, unasked."""
-        ledger = self._ledger
+        ledger = self.ledger
         added = ledger.amendments.added - ledger.amendments.private - ledger.removed if difference.edited else set()
         for id, (was, now) in difference.edited.items():
             if id not in added or ledger.attempted(id):
                 continue
             clash = f"The list has a row {abridged(id)!r}, and a task that was added has that id:\n{contrast(was, now)}"
-            if self._choice is None:
+            if self.choice is None:
                 raise Changed(
                     f"{clash}\nNothing ran. To run both, give the row another id. "
                     f"To run the row in place of the added task, say {option('changed', RERUN)}."
@@ -216,7 +152,7 @@ class Revision:
 
     def _about_probable_edits(self, difference: Difference, gone: list[str]) -> str:
         sample = difference.renumbered or (difference.vanished[gone[0]], difference.first_appeared)
-        cut = sum(self._ledger.tasks[id].state == INTERRUPTED for id in gone)
+        cut = sum(self.ledger.tasks[id].state == INTERRUPTED for id in gone)
         of_them = f" ({cut:,} of them interrupted)" if cut else ""
         name_a_column = f"Name the column that identifies a row with {option('id', 'COLUMN')}."
         return (
@@ -229,14 +165,14 @@ class Revision:
     def of_inputs(self, replacements: Mapping[str, Replacement]) -> None:
         """`replacements` go by the new ids."""
         attempted = {id: one for id, one in replacements.items() if self._is_affected(self._old_id(id))}
-        if attempted and self._choice is None:
+        if attempted and self.choice is None:
             samples = list(attempted.items())[:_SAMPLES]
             shown = "\n".join(f"  {abridged(id)}\n{contrast(one.was, one.now)}" for id, one in samples)
             raise Changed(
                 f"The input has changed for {len(attempted):,} of the tasks that were attempted:\n"
                 f"{shown}\n{_choose(len(attempted))}"
             )
-        reruns = self._choice == RERUN
+        reruns = self.choice == RERUN
         if reruns and attempted:
             first = abridged(next(iter(attempted)))
             self.notices.append(f"The input has changed for {len(attempted):,} of the tasks, such as {first!r}.")
@@ -245,18 +181,18 @@ class Revision:
             task = self.task(id)
             if task.held:  # an inspection would be given the new input, and would look for the wrong thing
                 step = 1 if reruns else task.step
-                self._hold(id, PERSON, step, "its input has changed since that attempt", afresh=reruns)
+                self.hold(id, PERSON, step, "its input has changed since that attempt", afresh=reruns)
             elif reruns:
-                self._redo(id, "its input changed")
+                self._redo(id, _INPUT_CHANGED)
             elif replacement.stamp:
-                self._note(id, "kept", {"step": 1, "stamp": replacement.stamp})
+                self.note(id, "kept", {"step": 1, "stamp": replacement.stamp})
             else:
                 self._keep([id])
 
     # The command or the function
 
     def of_work(self, before: Plan, plan: Plan) -> None:
-        if self._carries_on:
+        if self.carries_on:
             pairs = zip(before.reads, plan.reads, strict=False)
             if changes := dict.fromkeys(change for pair in pairs for change in changes_in_reads(*pair)):
                 self.notices.append(f"Since the last run, {', and '.join(changes)}. What was done before is kept.")
@@ -264,19 +200,19 @@ class Revision:
         is_retyped = is_other_work(before.work, plan.work)
         if not reads and not is_retyped:
             return
-        reached = {id: task for id, task in self._ledger.tasks.items() if self._is_affected(id)}
+        reached = {id: task for id, task in self.ledger.tasks.items() if self._is_affected(id)}
         passed = sum(map(_has_passed_first_step, reached.values()))
         what = fingerprints.kind_of(plan.work)
-        if self._choice == RERUN:
-            if any(map(self._is_to_rerun, reached)):
+        if self.choice == RERUN:
+            if any(map(self.is_to_rerun, reached)):
                 cause = f"{what} has changed" if is_retyped else ", and ".join(reads)
                 self.notices.append(f"What was done before is done again, since {cause}.")
-            for id in filter(self._is_to_rerun, reached):
-                self._redo(id, f"{what} changed")
+            for id in filter(self.is_to_rerun, reached):
+                self._redo(id, _WORK_CHANGED.format(what))
             self._keep(reached)
-        elif not passed and not self._still_good and not self._carries_on:
-            self._give_failed_another_try(reached, 1, what)
-        elif self._choice == KEEP or not passed:
+        elif not passed and not self._still_good and not self.carries_on:
+            self.give_failed_another_try(reached, 1, what)
+        elif self.choice == KEEP or not passed:
             self._keep(reached)
         else:
             how = _contrast_work(before.work, plan.work) if is_retyped else "\n".join(f"    {one}" for one in reads)
@@ -286,27 +222,27 @@ class Revision:
                 f"{how}\n{_choose(count)}"
             )
 
-    def _give_failed_another_try(self, ids: Iterable[str], step: int, what: str) -> None:
+    def give_failed_another_try(self, ids: Iterable[str], step: int, what: str) -> None:
         """A step that has changed before any task passed it was probably mistyped."""
-        failed = [id for id in ids if self.task(id).state == FAILED and self.task(id).cause not in _DECIDED]
+        failed = [id for id in ids if self.task(id).state == FAILED and self.task(id).cause not in DECIDED]
         for id in failed:
             later = self.task(id).later if step > 1 else None
-            self._clear(id, step, later, f"{what} changed before anything had succeeded")
+            self.clear(id, step, later, f"{what} changed before anything had succeeded")
         if failed:
             those = "the task that failed runs" if len(failed) == 1 else f"the {len(failed):,} tasks that failed run"
             self.notices.append(f"{what.capitalize()} has changed and had not yet succeeded, so {those} again.")
 
     def of_earlier_choices(self, task_list: TaskList) -> None:
         """`rerun` also takes back every `keep`."""
-        if self._choice != RERUN:
+        if self.choice != RERUN:
             return
         for new_id in task_list.ids:
             id = self._old_id(new_id)
-            if id not in self._ledger.tasks or self._renamed.get(id, id) != new_id or id in self.decisions:
+            if id not in self.ledger.tasks or self._renamed.get(id, id) != new_id or id in self.decisions:
                 continue
             task = self.task(id)
             if task.stale_from and task.is_done:
-                self._clear(id, task.stale_from, task.later, _KEPT_BEFORE)
+                self.clear(id, task.stale_from, task.later, _KEPT_BEFORE)
             elif task.stale_from:
                 self._redo(id, _KEPT_BEFORE)
             elif task.state == NO_TRACE and task.cause == Cause.MAYBE_EDITED:
@@ -318,14 +254,15 @@ class Revision:
         return self._old_ids.get(id, id)
 
     def _is_affected(self, id: str) -> bool:
-        return self._ledger.attempted(id) and id not in self._still_good
+        return self.ledger.attempted(id) and id not in self._still_good
 
-    def _is_to_rerun(self, id: str) -> bool:
-        return self._choice == RERUN and (self._given is None or self._renamed.get(id, id) in self._given)
+    def is_to_rerun(self, id: str) -> bool:
+        return self.choice == RERUN and (self._given is None or self._renamed.get(id, id) in self._given)
 
-    def _note(self, id: str, kind: Any, data: dict[str, Any]) -> None:
+    def note(self, id: str, kind: Any, data: dict[str, Any]) -> None:
         task = self.task(id)
-        note = Note(self._renamed.get(id, id), task.state, task.attempts, self._now, kind, data)
+        new_id = self._renamed.get(id, id)
+        note = Note(id=new_id, state=task.state, attempt=task.attempts, at=self._now, kind=kind, data=data)
         self.notes.append(note)
         self._renumbered[id] = after_note(task, note)
 
@@ -333,22 +270,22 @@ class Revision:
         for id in ids:
             task = self.task(id)
             if (task.is_done or task.step > 1) and task.stale_from != 1 and id not in self.decisions:
-                self._note(id, "kept", {"step": 1})
+                self.note(id, "kept", {"step": 1})
 
     def _redo(self, id: str, why: str) -> None:
         """Send a task back to its first step. An interrupted one stays held: its attempt may have acted."""
         task = self.task(id)
         if task.state in (SUCCEEDED, FAILED):
-            self._clear(id, 1, None, why)
+            self.clear(id, 1, None, why)
         elif task.state == INTERRUPTED and (task.step > 1 or task.steps):
             # An inspection of an earlier step would find the old work.
-            self._hold(id, PERSON if task.held else task.next, 1, why, afresh=True)
+            self.hold(id, PERSON if task.held else task.next, 1, why, afresh=True)
 
-    def _clear(self, id: str, step: int, later: tuple[int, ...] | None, why: str) -> None:
+    def clear(self, id: str, step: int, later: tuple[int, ...] | None, why: str) -> None:
         decision = self._decision(id, Verdict.RERUN, RUN, step, why)
         self.decisions[id] = replace(decision, later=later, afresh=step == 1)
 
-    def _hold(self, id: str, next: Next | None, step: int, why: str, *, afresh: bool) -> None:
+    def hold(self, id: str, next: Next | None, step: int, why: str, *, afresh: bool) -> None:
         task = self.task(id)
         decision = self._decision(id, Verdict.HELD, next, step, why)
         later = task.later if step == task.step and not afresh else None
@@ -372,7 +309,8 @@ class Revision:
 
 def is_for_a_change(decision: Decision) -> bool:
     """Whether a revision made it, to have a task done again with another input or other work."""
-    return _FOR_A_CHANGE.fullmatch(decision.note) is not None
+    note = decision.note
+    return note in (_KEPT_BEFORE, _INPUT_CHANGED) or bool(re.fullmatch(_WORK_CHANGED.format(r"the \w+"), note))
 
 
 def is_other_work(before: Work, work: Work) -> bool:

@@ -3,11 +3,10 @@
 from bisect import bisect_right
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, nullcontext, suppress
-from typing import Literal
 
 from msgspec import Struct
 
-from fourstate.core.records import Record, Repaired, Result
+from fourstate.core.records import ListState, Record, Repaired, Result
 from fourstate.core.states import PRESUMED
 from fourstate.core.tasklist.identity import TaskList
 from fourstate.engine.liveness import slots
@@ -60,7 +59,7 @@ class Rebuilt(Struct):
     log: LogInMemory
     liveness: Liveness
     kept: int  # records
-    listing: Literal["whole", "doubtful", "lost"]
+    list_state: ListState
     header_lost: bool
 
 
@@ -90,7 +89,7 @@ def rebuild(journal: Journal, damage: DamagedLog, original_name: str = "") -> Re
     journal.commit(lambda: list(map(doubted, recovery.records(liveness))))
     journal.commit(lambda: rebuilder.doubts.holds(ledger))
     found = Rebuilt(log, liveness, rebuilder.kept, _state_of_list(journal, rebuilder), rebuilder.header_lost)
-    journal.commit(lambda: [Repaired(journal.host.now(), user_name(), original_name, found.listing)])
+    journal.commit(lambda: [Repaired(journal.host.now(), user_name(), original_name, found.list_state)])
     log.damage = damage
     return found
 
@@ -110,7 +109,7 @@ def _fragments(log: Log) -> Iterator[Fragment]:
         yield Fragment(b"", UNKNOWN, reached)
 
 
-def _state_of_list(journal: Journal, rebuilder: Rebuilder) -> Literal["whole", "doubtful", "lost"]:
+def _state_of_list(journal: Journal, rebuilder: Rebuilder) -> ListState:
     ledger = journal.ledger
     if ledger.listed is None or not ledger.listed.rule or ledger.plan is None or rebuilder.doubts.joining_lost:
         return "lost"

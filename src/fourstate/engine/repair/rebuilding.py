@@ -154,7 +154,8 @@ class Rebuilder:
     def _introduce(self, runner: str, at: float) -> bool:
         """Stand in for a runner's lost record, so that its locks are looked at. True if that was needed."""
         if unknown := runner not in self._ledger.runners:
-            self._add(Joined(runner, at, _NOBODY, _NOBODY, 0, host.THIS_HOST.boot(), 0.0, 1))
+            boot = host.THIS_HOST.boot()
+            self._add(Joined(runner=runner, at=at, host=_NOBODY, user=_NOBODY, pid=0, boot=boot, born=0.0, jobs=1))
         return unknown
 
     def _enlist(self, id: str) -> None:

@@ -84,7 +84,7 @@ class Attempts:
         self._side_work.hand_back()
 
     def end(self, ends: Sequence[End]) -> None:
-        causes: dict[Child, str] = {}
+        causes: dict[Child, Cause] = {}
         for job, cause in ends:
             if child := self._running.get(job.slot):
                 causes[child] = cause
@@ -111,7 +111,16 @@ class Attempts:
         env = self._context.environment(start.id, key, start.attempt, start.step, start.slot)
         number = self._context.number(start.id) if self._commands.uses_numbers else 0
         launch = self._commands.launch(start.step, start.id, item, number, start.slot + 1)
-        return CommandAttempt(journal, start, item, key, token, launch, env, slots.take_lock(slot.lock))
+        return CommandAttempt(
+            journal=journal,
+            start=start,
+            item=item,
+            key=key,
+            token=token,
+            launch=launch,
+            env=env,
+            lock=slots.take_lock(slot.lock),
+        )
 
     def _prepare(self, attempt: CommandAttempt) -> Outcome | None:
         for companion in self._companions:

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from fourstate.core.options import CommandOptions
 from fourstate.core.raw_bytes import to_os
-from fourstate.core.spelling import abridged
+from fourstate.core.spelling import abridged, either, how_to_run_lines, how_to_use_a_shell, option
 from fourstate.core.tasklist.rows import Item
 from fourstate.errors import UsageError
 from fourstate.executors.command.command_lines import CommandLines, Launch
@@ -30,12 +30,12 @@ def check_programs(commands: CommandLines, options: CommandOptions) -> None:
     if commands.program is not None and not commands.calls_function:
         _check_program(commands.program, "")
     if commands.work.script is not None:
-        check_script("-c", commands.work.script, commands.first_shell)
+        check_script(either(command="-c", library="command's"), commands.work.script, commands.first_shell)
     for script in commands.work.then:
-        check_script("--then", script, commands.shell)
-    for flag in ("inspect", "unclaimed", "notify", "setup"):
-        if flag in options:
-            check_script(f"--{flag}", str(options.get(flag)), commands.shell)
+        check_script(option("then"), script, commands.shell)
+    for name in ("inspect", "unclaimed", "notify", "setup"):
+        if name in options:
+            check_script(option(name), str(options.get(name)), commands.shell)
 
 
 def _check_program(program: str, where: str, advice: str = "") -> None:
@@ -46,9 +46,9 @@ def _check_program(program: str, where: str, advice: str = "") -> None:
     elif os.path.isfile(program):
         problem = f"is not on PATH. For the file in this folder, write ./{program}"
     elif re.search(r"[\s|;&<>]", program):
-        problem = "was not found. For a line of shell, use -c; if each line of the list is one, use --commands"
+        problem = f"was not found. For a line of shell, {how_to_use_a_shell()}. {how_to_run_lines()}"
     elif program in BUILT_IN or "=" in program:
-        problem = "was not found: only a shell knows it. Give the command as a script, with -c"
+        problem = f"was not found: only a shell knows it, so {how_to_use_a_shell()}"
     else:
         problem = (
             "was not found. Check its spelling, install it, or give its full path. "
@@ -67,7 +67,7 @@ def check_script(flag: str, script: str, shell: "Shell") -> None:
             raise UsageError(f"The {flag} script is not valid for {shell.path}: {complaint}. {remedy}. Nothing ran.")
     word = first_word(script)
     if word and "||" not in script and word not in BUILT_IN and word not in shell.functions:
-        _check_program(word, f"In the {flag} script: ", _IF_MADE_LATER if flag == "--then" else "")
+        _check_program(word, f"In the {flag} script: ", _IF_MADE_LATER if flag == option("then") else "")
 
 
 def check_tasks(commands: CommandLines, tasks: Iterable[tuple[str, Item]], place_of: Callable[[str], str]) -> None:
@@ -95,9 +95,12 @@ def check_tasks(commands: CommandLines, tasks: Iterable[tuple[str, Item]], place
 
 def _check_is_one_word(program: str) -> None:
     if len(program.split()) > 1 and not which(program):
+        example = either(
+            command="--values-as-code -c 'eval {} | sort'", library='"eval {} | sort", values_as_code=True'
+        )
         raise UsageError(
             f"The script begins with a value, so all of {abridged(program)!r} would be a program's name. "
-            "To run it as shell, begin with eval, as in: --values-as-code -c 'eval {} | sort'."
+            f"To run it as shell, begin with eval, as in: {example}."
         )
 
 
@@ -107,9 +110,9 @@ def _check_arguments(commands: CommandLines, id: str, item: Item, room: int) -> 
     launches += [commands.question(kind, id, item) for kind in commands.questions]
     for launch in launches:
         if problem := _problem(launch, room):
+            example = either(command="--stdin '{}' or --stdin '{column}'", library='stdin="{}" or stdin="{column}"')
             raise UsageError(
-                f"{problem} Take it out of the list, or pass the value on standard input, "
-                "as in --stdin '{}' or --stdin '{column}'."
+                f"{problem} Take it out of the list, or pass the value on standard input, as in {example}."
             )
     return launches[0].argv
 
@@ -129,7 +132,8 @@ def reserve_descriptors(jobs: int) -> None:
     needed = capacity.descriptors_for(jobs)
     # The reckoning is generous, and below one job there is nothing to suggest.
     if not capacity.allow_descriptors(needed) and jobs > 1:
+        fewer = option("jobs", min(jobs - 1, capacity.most_jobs()))
         raise UsageError(
-            f"-j {jobs} needs about {needed:,} file descriptors, which is over the limit. "
-            f"Use -j {min(jobs - 1, capacity.most_jobs())}, or raise the limit with `ulimit -n`. Nothing ran."
+            f"{option('jobs', jobs)} needs about {needed:,} file descriptors, which is over the limit. "
+            f"Use {fewer}, or raise the limit with `ulimit -n`. Nothing ran."
         )

@@ -39,7 +39,8 @@ class WorkspaceNotes(Companion):
     def prepare(self, attempt: CommandAttempt) -> None:
         start = attempt.start
         data = {"folder": self._folder, "state": snapshot(self._folder, objects_of(attempt.journal.log))}
-        attempt.record([Note(start.id, RUNNING, start.attempt, clock(), "workspace", data)])
+        note = Note(id=start.id, state=RUNNING, attempt=start.attempt, at=clock(), kind="workspace", data=data)
+        attempt.record([note])
 
 
 def objects_of(log: Log) -> Path:

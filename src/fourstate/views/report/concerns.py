@@ -1,19 +1,20 @@
 """The report's first section: the tasks that need a person, with their evidence."""
 
-from typing import NamedTuple
+from typing import Final, Literal, NamedTuple
 
 from fourstate.api.reading.details import TaskDetails, show_each
 from fourstate.api.reading.reader import Reader
 from fourstate.api.reading.status import Status
 from fourstate.api.reading.stored import clip
-from fourstate.core.states import FAILED, INTERRUPTED, NO_TRACE, PERSON, Cause
+from fourstate.core.states import FAILED, INTERRUPTED, NO_TRACE, PERSON, Cause, State
 from fourstate.views import branches, next_steps
 from fourstate.views.details import HistoryInWords, commands_for, input_text, workspace_lines
 from fourstate.views.names import name_of
 from fourstate.views.report.text import for_page, line_for_page
 from fourstate.views.words import Hints, when
 
-CONFLICT = "conflict"
+CONFLICT: Final = "conflict"
+StateOrConflict = State | Literal["conflict"]
 _MOST_CARDS = 12
 _MOST_CAUSES = 5
 _MOST_INPUT = 3000
@@ -36,7 +37,7 @@ class Card(NamedTuple):
 class Concern(NamedTuple):
     """The tasks of one state that need a person. A few of each cause get a card."""
 
-    state: str
+    state: StateOrConflict
     causes: str
     meaning: str
     tasks: int
@@ -65,9 +66,9 @@ def concerns(reader: Reader, status: Status, hints: Hints) -> list[Concern]:
     return found
 
 
-def _ids_by_state_and_cause(status: Status) -> dict[str, dict[str, list[str]]]:
+def _ids_by_state_and_cause(status: Status) -> dict[StateOrConflict, dict[str, list[str]]]:
     conflicts = set(status.conflicts)
-    by_state: dict[str, dict[str, list[str]]] = {CONFLICT: {"": status.conflicts}} if conflicts else {}
+    by_state: dict[StateOrConflict, dict[str, list[str]]] = {CONFLICT: {"": status.conflicts}} if conflicts else {}
     for group in status.groups:
         needs_a_person = (group.held or group.next == PERSON) and group.cause != Cause.MARKED_FAILED
         if needs_a_person and (ids := [id for id in group.ids if id not in conflicts]):
@@ -82,7 +83,7 @@ def _chosen_for_cards(by_cause: dict[str, list[str]]) -> list[str]:
     return [id for ids in by_cause.values() for id in ids[:each]][:_MOST_CARDS]
 
 
-def _commands_for_all(status: Status, state: str, hints: Hints) -> dict[str, str]:
+def _commands_for_all(status: Status, state: StateOrConflict, hints: Hints) -> dict[str, str]:
     if status.damage:
         return {}
     if state == FAILED and next_steps.has_command(status.ledger):

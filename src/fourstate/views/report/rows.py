@@ -17,7 +17,7 @@ from msgspec import Struct
 from fourstate.api.reading.reader import Reader
 from fourstate.api.reading.status import Status
 from fourstate.api.reading.tasks import LoggedTask, read_tasks
-from fourstate.core.states import SUCCEEDED
+from fourstate.core.states import SUCCEEDED, State
 from fourstate.core.summary import has_hashed_ids
 from fourstate.core.transitions import TaskState
 from fourstate.views import next_steps, spend, task_line
@@ -59,7 +59,7 @@ class PageRow(Struct, array_like=True, omit_defaults=True, gc=False):
 
 class DecidedBy(NamedTuple):
     name: str
-    state: str
+    state: State
     at: float
     words: str
 

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 
 from fourstate.core.records import Work
-from fourstate.core.spelling import option
+from fourstate.core.spelling import either, option
 from fourstate.errors import UsageError
 from fourstate.executors.command.worktrees.repository import ref_name
 from fourstate.system.git import Git, GitError, shown
@@ -47,9 +47,10 @@ def first_commit(git: Git, batch: str) -> str:
 def left_out(git: Git, base: str, list_file: str | None) -> Iterator[str]:
     """Notices about what the user has, and the tasks will not."""
     if git.commit_of("HEAD") != base:
+        how = either(command="with -b NAME", library="under another name")
         yield (
             f"Tasks begin from {base[:7]}, the commit that this batch began with, and not from your HEAD. "
-            "A list of new tasks, run as a batch of its own with -b NAME, begins from HEAD."
+            f"A list of new tasks, run as a batch of its own {how}, begins from HEAD."
         )
     top = git.top()
     paths = [path for path in git.uncommitted() if os.path.join(top, path) != list_file]
