@@ -1,7 +1,6 @@
 """Sending LLM requests through the caller's client: live, or at half price."""
 
-from collections.abc import Callable, Mapping
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
 from msgspec.structs import replace
@@ -9,7 +8,6 @@ from msgspec.structs import replace
 from fourstate.api.functions import FunctionRun, Manner
 from fourstate.api.listener import Listener
 from fourstate.api.location import Location
-from fourstate.api.running import RunResult
 from fourstate.core.outcomes import ResultRules
 from fourstate.core.quantities import seconds
 from fourstate.core.records import Work
@@ -26,8 +24,10 @@ from fourstate.executors.request.costs import Costs
 from fourstate.executors.request.endpoints import check_request, endpoint_named
 from fourstate.executors.request.endpoints import was_cut_short as was_cut_short
 from fourstate.executors.request.half_price import HalfPrice
+from fourstate.executors.request.job_gates import JobGates
 from fourstate.executors.request.live import LiveRequests, RequestsAsCoroutines, RequestsInThreads
 from fourstate.executors.request.outcomes import notice_of_cut_answers
+from fourstate.executors.request.rounds import Rounds
 from fourstate.executors.request.submissions import Submissions
 from fourstate.executors.request.submitting import Submitter
 from fourstate.log.journal import Journal
@@ -38,10 +38,13 @@ if TYPE_CHECKING:
 
 MOST_JOBS = 256
 """How many requests may be in flight when the caller gives no `jobs`."""
+_NO_RATE = "At half price, the provider chooses when each request starts."
 
 
 class SendRun(FunctionRun):
     executor: LiveRequests
+    _collector: JobCollector | None = None  # if the run deals with jobs
+    _submitter: Submitter | None = None  # and if it makes new ones
 
     def __init__(
         self,
@@ -61,6 +64,8 @@ class SendRun(FunctionRun):
             raise UsageError("This client is async, so use `await batch.asend(...)`.")
         if keywords.get("half_price") and keywords.get("also"):
             raise UsageError("also= is checked as each task starts, which half_price=True cannot do. Leave one out.")
+        if keywords.get("half_price") and "rate" in keywords:
+            raise UsageError(f"rate= does not go with half_price=True. {_NO_RATE} Leave one out.")
         endpoint = endpoint_named(keywords["endpoint"]) if "endpoint" in keywords else None
         if endpoint and endpoint.provider != self._client.provider:
             raise UsageError(f"An {self._client.provider} client has no endpoint {keywords['endpoint']!r}.")
@@ -89,7 +94,7 @@ class SendRun(FunctionRun):
         self.executor.warm_up()
         if "changed" in self.options and self.earlier:
             # A running task's input may not change, so first take in the jobs that are over.
-            self._collector(self._submissions(self.earlier)).look_at_all()
+            JobCollector(self._submissions(self.earlier), self._client, self.listener.notice).look_at_all()
         # The whole request is the input, so the rest of the work is only where it goes.
         address = self._fingerprint.of_client(self._client.sdk)
         work = Work(function=SEND, version=request.plan.work.version, fingerprint=address)
@@ -103,57 +108,54 @@ class SendRun(FunctionRun):
     def mind_listed_files(self, request: RunRequest) -> None:
         """A request is sent as it is, whatever files its words may name."""
 
+    def take_additions(self, ids: list[str]) -> list[str]:
+        if self.executor.rounds:
+            self.executor.rounds.hasten()
+        return super().take_additions(ids)
+
     def take_settings(self, settings: Mapping[str, Any]) -> Mapping[str, Any]:
+        if self.executor.rounds:
+            self.executor.rounds.hasten()
+        if self._submitter and settings.get("rate"):
+            self.listener.notice(f"This run cannot keep to a rate. {_NO_RATE}")
         return {name: value for name, value in settings.items() if name != "timeout"}  # the client has its own
 
-    def carry_out(self) -> RunResult:
-        cut_short = 0
-        with self:
-            if self.options.get("half_price") or self.ledger.submissions:
-                cut_short = self._deal_with_jobs()
-            while self.step():
-                pass
-            cut_short += self.executor.cut_short
-            if cut_short:
-                self.listener.notice(notice_of_cut_answers(cut_short))
-        return self.result
+    def _join(self, request: RunRequest) -> None:
+        super()._join(request)
+        if self.options.get("half_price") or self.ledger.submissions:
+            self.executor.rounds = Rounds(self._half_price().do_round, self.stop_request, self.wake)
 
-    def _deal_with_jobs(self) -> int:
-        """Returns how many of the answers that it collected were cut short."""
-        submissions = self._submissions(self.runner.journal)
-        collector = self._collector(submissions, self.runner_id)
+    def _half_price(self) -> HalfPrice:
+        journal = self.runner.journal
+        submissions = self._submissions(journal)
+        collector = self._collector = JobCollector(submissions, self._client, self.listener.notice, self.runner_id)
         collector.requests = self.items
         collector.costs = self._costs
-        submitter = None
         if self.options.get("half_price"):
-            submitter = Submitter(submissions, self._client, self._costs, self.options, self.runner_id)
-        half_price = HalfPrice(submissions, collector, submitter, self.options, self.stop_request)
-        self.executor.is_open_for_calls = False
-        why = self._beside_the_loop(lambda: half_price.carry_out(self.items))
-        if submitter:
-            self._tally.ran_now += len(submitter.submitted)
-            self.stop_request.ask(why or Stop(StopReason.FINISHED))
-        else:
-            self.executor.is_open_for_calls = True
-        return collector.cut_short
+            collector.gates = JobGates(journal, self.options, self.items, self._costs)
+            self._submitter = Submitter(
+                submissions,
+                collector,
+                collector.gates,
+                client=self._client,
+                requests=self.items,
+                costs=self._costs,
+                runner=self.runner_id,
+                stop_request=self.stop_request,
+            )
+        return HalfPrice(submissions, collector, self._submitter, self.options, self.stop_request)
 
     def _submissions(self, journal: Journal) -> Submissions:
         return Submissions(journal, ResultRules(retries=self.options.get("retries")))
 
-    def _collector(self, submissions: Submissions, runner: str = "") -> JobCollector:
-        return JobCollector(submissions, self._client, self.listener.notice, runner)
-
-    def _beside_the_loop(self, work: Callable[[], Stop | None]) -> Stop | None:
-        with ThreadPoolExecutor(1, "fourstate jobs") as side_thread:
-            future = side_thread.submit(work)
-            future.add_done_callback(lambda _: self.wake())
-            try:
-                while not future.done():
-                    self.step()
-            except BaseException:
-                self.stop_request.ask(Stop(StopReason.ERROR))
-                raise
-        return future.result()
+    def _leave(self) -> None:
+        if self._submitter:
+            self._tally.ran_now += len(self._submitter.submitted)
+        try:
+            if cut_short := self.executor.cut_short + (self._collector.cut_short if self._collector else 0):
+                self.listener.notice(notice_of_cut_answers(cut_short))
+        finally:
+            super()._leave()
 
     def use_event_loop(self, event_loop: "AbstractEventLoop") -> None:
         self._client.event_loop = event_loop

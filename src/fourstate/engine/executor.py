@@ -79,6 +79,10 @@ class Executor(Protocol):
         """Whether a task could begin straight away. If not, none is recorded as started."""
         return True
 
+    def has_own_work(self) -> bool:
+        """Whether the run must go on for something other than the dispatcher's jobs."""
+        return False
+
     def carry_out(self, jobs: list[Job]) -> None: ...
 
     def wait(self, seconds: float) -> None:

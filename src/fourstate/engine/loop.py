@@ -25,7 +25,7 @@ class Loop:
         jobs = dispatcher.turn(may_start=self._is_ready() and executor.can_begin())
         if jobs:
             executor.carry_out(jobs)
-        return not dispatcher.done()
+        return executor.has_own_work() or not dispatcher.done()
 
     def run(self) -> None:
         while self.step():

@@ -94,6 +94,68 @@ def test_jobs_keep_to_the_queue_and_the_budget(provider, client, batch):
     assert is_billed_once(provider, batch.send(client, numbered(40), wait=True, **HALF), numbered(40))
 
 
+@only_openai
+def test_a_waiting_run_takes_a_larger_budget(provider, client, batch):
+    provider.after = lambda path, body: path.endswith("batches") and batch.set(budget=1)
+    report = batch.send(client, numbered(40), wait=True, budget=0.001, **HALF)
+    assert is_billed_once(provider, report, numbered(40))
+
+
+@only_openai
+def test_a_budget_that_is_lowered_during_the_upload_holds_the_job_back(provider, client, batch):
+    provider.after = lambda path, body: batch.set(budget=1e-6)
+    report = batch.send(client, numbered(3), **HALF)
+    assert (report.stopped, len(provider.files), provider.jobs) == ("budget", 1, {})
+
+
+@only_openai
+def test_the_gates_of_a_live_run_hold_back_jobs(provider, client, batch):
+    def stopped_and_billed(**options):
+        return batch.send(client, numbered(5), **options, **HALF).stopped, len(provider.billed)
+
+    with pytest.raises(fourstate.UsageError, match="rate= does not go with half_price"):
+        stopped_and_billed(rate="1/s")
+    assert stopped_and_billed(max_tasks=2) == ("max tasks", 0)
+    assert stopped_and_billed(max_tasks=0, wait=True) == ("max tasks", 2)
+    batch.pause()
+    assert stopped_and_billed() == ("paused", 2)
+    batch.unpause()
+    batch.set(rate="1/h")  # for live runs
+    assert stopped_and_billed(wait=True) == (None, 5) and len(provider.jobs) == 2
+
+
+@only_openai
+@pytest.mark.parametrize(("prompts", "stopped"), [(["bad"] * 3, "halt"), (["bad"] * 3 + ["good"], "submitted")])
+def test_a_job_in_which_all_fails_alike_halts_the_run(provider, client, batch, prompts, stopped):
+    requests = {f"q{number}": request_for(prompt) for number, prompt in enumerate(prompts)}
+    batch.send(client, requests, **HALF)
+    report = batch.send(client, requests | {"new": request_for("new")}, halt_after=2, **HALF)
+    assert (report.stopped, bool(report.running)) == (stopped, stopped != "halt")
+
+
+@only_openai
+def test_a_held_request_that_is_cleared_goes_in_the_same_run(provider, client, batch):
+    provider.before = lambda path, body: refusal(504, "timeout")
+    assert batch.send(client, numbered(1), prices=PRICES).held == ["q0"]
+    provider.before = lambda path, body: None
+    report = batch.send(client, numbered(1), inspect=lambda request: fourstate.RERUN, wait=True, **HALF)
+    assert is_billed_once(provider, report, numbered(1))
+
+
+@only_openai
+def test_a_run_that_stays_submits_what_is_added(provider, client, batch):
+    staying = threading.Thread(target=lambda: batch.send(client, [request_for("q0")], stay=True, **HALF))
+    staying.start()
+    try:
+        until(lambda: provider.billed)
+        batch.add([request_for("q1")])
+        until(lambda: len(batch.status().succeeded) == 2)
+    finally:
+        batch.stop()
+        staying.join()
+    assert is_billed_once(provider, batch.status(), numbered(2))
+
+
 def test_a_refused_job_holds_nothing_and_a_lost_answer_is_looked_up(provider, client, batch):
     def is_creation(path, body):
         return path.endswith("batches") and body

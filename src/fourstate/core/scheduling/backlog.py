@@ -101,6 +101,10 @@ class Backlog:
     def narrow(self, ids: Container[str]) -> None:
         """From now on, start none but these."""
         self._narrowed_to = ids
+        self.read_again()
+
+    def read_again(self) -> None:
+        """Have the next `refresh` begin from the whole list."""
         self._list_read = _NOT_READ
 
     def set_aside(self, id: str) -> None:

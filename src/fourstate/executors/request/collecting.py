@@ -1,7 +1,6 @@
 """Looking after submitted jobs: finding a lost one, cancelling, and taking in the results."""
 
 import re
-import time
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
@@ -17,6 +16,7 @@ from fourstate.executors.request.client import SdkClient
 from fourstate.executors.request.costs import Costs
 from fourstate.executors.request.endpoints import Request
 from fourstate.executors.request.job_apis import Answer, ProviderJob, Undone, job_api
+from fourstate.executors.request.job_gates import QUEUE_LIMIT, JobGates
 from fourstate.executors.request.outcomes import CUT_SHORT, outcome_of
 from fourstate.executors.request.submissions import Submissions, never_ran
 from fourstate.limits.exceptions import TIMEOUT_STATUSES
@@ -25,8 +25,6 @@ from fourstate.limits.reports import read_report, shorten
 from fourstate.prices import PriceList, tokens_in
 from fourstate.system.host import clock
 
-QUEUE_LIMIT = "queue limit"
-"""The kind of fact that says how many input `tokens` the provider will queue at once."""
 _CANCELLING = ("cancelling", "canceling")
 _WHAT_THE_JOB_DID = {Undone.EXPIRED: "expired", Undone.CANCELLED: "was cancelled", Undone.JOB_FAILED: "failed"}
 _STATED_QUEUE_LIMIT = re.compile(r"Limit: ([\d,]+) enqueued tokens")
@@ -40,7 +38,7 @@ class JobCollector:
         self.requests: Mapping[str, Request] = {}  # with these two, it learns what requests cost
         self.costs: Costs | None = None
         self.undone: dict[str, Undone] = {}  # by task
-        self.limit: LimitHit | None = None  # the latest that a job met
+        self.gates: JobGates | None = None  # these hear how each job ended
         self.cut_short = 0
         self.beyond_reach: set[str] = set()  # the submissions that waiting would not bring in
         self._submissions = submissions
@@ -50,6 +48,7 @@ class JobCollector:
         self._runner = runner
         self._said: set[str] = set()
         self._jobs_of_others: set[str] = set()
+        self._limit: tuple[LimitHit, str] | None = None  # the latest that the job in hand met, and its task
 
     def look_at_all(self) -> None:
         for submitted in self._submissions.open():
@@ -126,10 +125,16 @@ class JobCollector:
 
     def _collect(self, submitted: Submitted, job: ProviderJob) -> None:
         awaited = self._submissions.awaited(submitted)
+        count = len(awaited)
+        self._limit = None
         if rejections := self._api.rejections(job):
-            self._submissions.record(self._rejected(submitted, awaited, rejections))
+            bad_results = self._submissions.record(self._rejected(submitted, awaited, rejections))
         else:
-            self._submissions.record(self._answered(submitted, awaited, job))
+            bad_results = self._submissions.record(self._answered(submitted, awaited, job))
+        if gates := self.gates:
+            gates.job_ended(bad_results, any_succeeded=len(bad_results) < count)
+            if limit := self._limit:
+                self._submissions.journal.commit(lambda: gates.limit_met(*limit))
 
     def _answered(
         self, submitted: Submitted, awaited: dict[str, Start], job: ProviderJob
@@ -169,15 +174,16 @@ class JobCollector:
         if status in TIMEOUT_STATUSES or kind in ("timeout_error", "request_timeout"):
             return Outcome(INTERRUPTED, cause=Cause.TIMEOUT, detail=message)
         # A complaint about the request may quote it, so its words count only for a cap.
-        hit = read_report(f"{kind} {error.get('type')}", time.time(), headline=message, status=status)
-        worded = read_report(message, time.time())
+        hit = read_report(f"{kind} {error.get('type')}", clock(), headline=message, status=status)
+        worded = read_report(message, clock())
         if worded and worded.kind == "cap":
             hit = worded
         if hit is None:
             return Outcome(FAILED, cause=kind, detail=message)
         self.undone[start.id] = Undone.REFUSED
-        self.limit = replace(hit, acted=False)
-        return Outcome(INTERRUPTED, cause=Cause.LIMIT, detail=message, limit=self.limit)
+        hit = replace(hit, acted=False)
+        self._limit = (hit, start.id)
+        return Outcome(INTERRUPTED, cause=Cause.LIMIT, detail=message, limit=hit)
 
     def _rejected(
         self, submitted: Submitted, awaited: dict[str, Start], rejections: list[Any]

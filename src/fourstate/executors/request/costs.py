@@ -15,6 +15,8 @@ from fourstate.executors.request.endpoints import (
 from fourstate.executors.request.quotas import Size
 from fourstate.prices import PriceList, Tokens
 
+HALF = 0.5
+"""The share of its price that a request costs in a job."""
 UNCAPPED_OUTPUT = 4096
 """The tokens that an answer is taken to have at most, where the request sets no limit and few answers are in."""
 _ENOUGH_ANSWERS = 20
@@ -123,7 +125,7 @@ class Costs:
         for request in requests:
             low += self._usd(request["model"], guess_input_tokens(request) * _FEWEST_FOR_GUESS, 0) or 0.0
             high += self.high_usd(request) or 0.0
-        share = 0.5 if half_price else 1.0
+        share = HALF if half_price else 1.0
         return Estimate(low * share, high * share)
 
     def _usd(self, model: str, input: float, output: float) -> float | None:

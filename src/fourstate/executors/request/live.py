@@ -16,20 +16,21 @@ from fourstate.core.states import INTERRUPTED, Cause, StopReason
 from fourstate.executors.python import calls
 from fourstate.executors.python.attempt import current
 from fourstate.executors.python.coroutines import Coroutines
-from fourstate.executors.python.executor import FunctionExecutor
+from fourstate.executors.python.inbox import InboxExecutor
 from fourstate.executors.python.threads import Threads
 from fourstate.executors.request.client import SdkClient
 from fourstate.executors.request.costs import Costs
 from fourstate.executors.request.endpoints import Endpoint, Request, keywords_for
 from fourstate.executors.request.outcomes import CUT_SHORT, outcome_of
 from fourstate.executors.request.quotas import Size, Stated, stated_in
+from fourstate.executors.request.rounds import Rounds
 from fourstate.executors.request.throttle import Throttle
 from fourstate.limits.exceptions import never_connected
 from fourstate.limits.replies import reply_in
 from fourstate.prices import tokens_in
 
 
-class LiveRequests(FunctionExecutor):
+class LiveRequests(InboxExecutor):
     """What the two kinds share. Its function returns nothing, and leaves what it heard for `finish`."""
 
     def __init__(self, name: str, client: SdkClient, costs: Costs, keywords: Mapping[str, Any], *, finds_jobs: bool):
@@ -38,7 +39,7 @@ class LiveRequests(FunctionExecutor):
         own = {name: value for name, value in keywords.items() if name != "timeout"}
         super().__init__(name, send, own | {"limit_acted": False})
         self.throttle = Throttle(self._describe, time.monotonic, speeds_up=finds_jobs)
-        self.is_open_for_calls = True
+        self.rounds: Rounds | None = None  # with the provider's jobs, which come before any live call
         self.cut_short = 0
         self._client = client
         self._costs = costs
@@ -47,9 +48,31 @@ class LiveRequests(FunctionExecutor):
         self._errors: dict[str, Exception] = {}
         self._stated: dict[str, dict[str, Stated]] = {}
         self._has_connected = False
+        self._has_had_a_turn = False
 
     def can_begin(self) -> bool:
-        return self.is_open_for_calls and super().can_begin()
+        return not self.has_own_work() and super().can_begin()
+
+    def has_own_work(self) -> bool:
+        return self.rounds is not None
+
+    def wait(self, seconds: float) -> None:
+        if self.rounds and (self.rounds.has_begun or self._has_settled_held_tasks()):
+            seconds = min(seconds, self.rounds.advance())
+            if self.rounds.is_over:
+                self.rounds.close()
+                self.rounds = None
+        self._has_had_a_turn = True
+        super().wait(seconds)
+
+    def _has_settled_held_tasks(self) -> bool:
+        """The first round waits for that, so that it finds the tasks that a rule or an inspection clears."""
+        return self._has_had_a_turn and not self.dispatcher.in_hand
+
+    def close(self) -> None:
+        if self.rounds:
+            self.rounds.close()
+        super().close()
 
     def most_usd(self, id: str) -> float | None:
         request = self.items.get(id)

@@ -13,8 +13,8 @@ from msgspec.structs import replace
 
 from fourstate.core.ledger import Ledger
 from fourstate.core.outcomes import Outcome, ResultRules
-from fourstate.core.records import Record, Start, Submitted
-from fourstate.core.states import INTERRUPTED, RUNNING, Cause
+from fourstate.core.records import Record, Result, Start, Submitted
+from fourstate.core.states import INTERRUPTED, RUNNING, SUCCEEDED, Cause
 from fourstate.engine.liveness import slots
 from fourstate.executors.python import values
 from fourstate.log.journal import Journal
@@ -56,13 +56,16 @@ class Submissions:
 
         self.journal.commit(updated)
 
-    def record(self, outcomes: Iterable[tuple[Start, Outcome]]) -> None:
-        """Each is recorded once, however often a job's results are read."""
+    def record(self, outcomes: Iterable[tuple[Start, Outcome]]) -> list[Result]:
+        """Each is recorded once, however often a job's results are read. Returns those that are no success."""
+        bad_results = []
         remaining = iter(outcomes)
         while some := list(islice(remaining, _RESULTS_A_COMMIT)):
             for _, outcome in some:
                 outcome.value, outcome.value_file = values.place(self.journal.log, outcome.value)
-            self.journal.commit(lambda: self._results(some))
+            results = self.journal.commit(lambda: self._results(some))
+            bad_results += [result for result in results if result.state != SUCCEEDED]
+        return bad_results
 
     def hold(self, starts: Iterable[Start], why: str) -> None:
         """They may be running somewhere. If their results turn up, those are still accepted."""
@@ -74,7 +77,7 @@ class Submissions:
         for submitted in self.open():
             self.update(submitted, cancel=True)
 
-    def _results(self, outcomes: list[tuple[Start, Outcome]]) -> list[Record]:
+    def _results(self, outcomes: list[tuple[Start, Outcome]]) -> list[Result]:
         tasks = self.journal.ledger.tasks
         now = clock()
         awaited = [(start, outcome) for start, outcome in outcomes if tasks[start.id].start == start]

@@ -1,26 +1,24 @@
-"""Making jobs of the tasks that may run, within the provider's limits and the user's."""
+"""Making jobs of the requests that the gates let through, and handing them to the provider."""
 
 import os
-import time
-from collections.abc import Collection, Iterator, Mapping
-from math import inf
+from collections.abc import Collection, Iterator, Mapping, Set
+from functools import partial
 from typing import Any
 
 from msgspec import Struct
 
 from fourstate.core.limits import LimitHit
-from fourstate.core.quantities import dollars
 from fourstate.core.records import Record, Start, Submitted
-from fourstate.core.scheduling.eligibility import may_start
-from fourstate.core.scheduling.stop_request import Stop
-from fourstate.core.states import RUNNING, StopReason
+from fourstate.core.scheduling.stop_request import StopRequest
+from fourstate.core.states import RUNNING
 from fourstate.errors import FourstateError, UsageError
 from fourstate.executors.python import calls
 from fourstate.executors.request.client import SdkClient
-from fourstate.executors.request.collecting import QUEUE_LIMIT
-from fourstate.executors.request.costs import Costs
+from fourstate.executors.request.collecting import JobCollector
+from fourstate.executors.request.costs import HALF, Costs
 from fourstate.executors.request.endpoints import CLIENT_KEYWORDS, Endpoint, Request, keywords_for
 from fourstate.executors.request.job_apis import JobLine, as_json, job_api
+from fourstate.executors.request.job_gates import Clearance, JobGates
 from fourstate.executors.request.submissions import Submissions, custom_id, never_ran
 from fourstate.limits.exceptions import from_exception, may_have_been_sent, never_connected
 from fourstate.limits.replies import reply_in
@@ -28,7 +26,6 @@ from fourstate.system.host import clock
 
 _BYTES_AROUND_A_BODY = 160
 _FULLNESS = 0.95  # of a job's limit on bytes, since the client may encode a body less tightly
-_QUEUE_LIMIT_LASTS = 3 * 86400
 _LEFT_OUT = ("NotGiven", "Omit")  # the classes of the clients' stand-ins for a keyword that is not given
 
 
@@ -55,37 +52,56 @@ class _Parcel(Struct):
 
 class Submitter:
     def __init__(
-        self, submissions: Submissions, client: SdkClient, costs: Costs, options: Mapping[str, Any], runner: str
+        self,
+        submissions: Submissions,
+        collector: JobCollector,
+        gates: JobGates,
+        *,
+        client: SdkClient,
+        requests: Mapping[str, Request],
+        costs: Costs,
+        runner: str,
+        stop_request: StopRequest,
     ) -> None:
         self.submitted: set[str] = set()  # the tasks, in this run
-        self.held_back: Stop | None = None  # why the last call left some tasks out
+        self.has_job_in_doubt = False  # the provider never said whether it took the latest
         self._submissions = submissions
+        self._journal = submissions.journal
         self._ledger = submissions.journal.ledger
+        self._collector = collector
+        self._gates = gates
         self._client = client
         self._api = job_api(client)
+        self._requests = requests
         self._costs = costs
-        self._options = options
         self._runner = runner
+        self._stop_request = stop_request
 
-    def ready(self, requests: Mapping[str, Request], left_alone: Collection[str]) -> list[str]:
-        """The tasks that may run, now or after a back-off."""
-        ledger = self._ledger
-        with self._submissions.journal.lock:
-            tasks = ((id, task) for id, task in ledger.tasks.items() if id in requests and id not in left_alone)
-            return [id for id, task in tasks if may_start(ledger, id, task)]
+    def submit(self, left_alone: Set[str]) -> Clearance:
+        """Submit what the gates let through. Returns what they say of the rest."""
+        clearance = self._ask_gates(left_alone)
+        if not clearance.ids:
+            return clearance
+        try:
+            for parcel in self._parcels(clearance.ids):
+                if self._stop_request.why or not self._submit(parcel):
+                    break
+        except JobRefused as refusal:
+            self._journal.commit(partial(self._gates.limit_met, refusal.hit, refusal.task))
+        return self._ask_gates(left_alone)
 
-    def submit(self, ids: list[str], requests: Mapping[str, Request]) -> Iterator[Submitted]:
-        """Yields each submission once the provider has been asked. Raises `JobRefused`."""
-        now = time.time()
-        due = [id for id in ids if self._ledger.tasks[id].not_before <= now]
-        for parcel in self._parcels(due, requests):
-            if submitted := self._submit(parcel):
-                yield submitted
+    def _ask_gates(self, left_alone: Set[str]) -> Clearance:
+        with self._journal.lock:
+            ids = set(self._requests) - left_alone
+            clearance = self._gates.ask(ids)
+            if clearance.records:
+                self._journal.commit(lambda: self._gates.ask(ids).records)
+        return clearance
 
-    def _parcels(self, ids: list[str], requests: Mapping[str, Request]) -> Iterator[_Parcel]:
+    def _parcels(self, ids: list[str]) -> Iterator[_Parcel]:
         filling: dict[tuple[Endpoint, str, str], _Parcel] = {}
-        for id, most_usd, tokens in self._within_limits(ids, requests):
-            request = requests[id]
+        for id in ids:
+            request = self._requests[id]
             endpoint = self._costs.endpoint_of(request)
             extras = {name: request[name] for name in CLIENT_KEYWORDS if name in request and name != "timeout"}
             body = _body_of(request, endpoint)
@@ -101,50 +117,16 @@ class Submitter:
             parcel.bodies[id] = body
             parcel.count += count
             parcel.size += size
-            parcel.tokens += tokens
-            parcel.most_usd += most_usd
+            parcel.tokens += self._costs.size(request).input
+            parcel.most_usd += (self._costs.most_usd(request) or 0.0) * HALF
         yield from filling.values()
 
     def _would_overflow(self, parcel: _Parcel, count: int, size: int) -> bool:
         too_many = parcel.count + count > self._api.most_requests
         return too_many or parcel.size + size > _FULLNESS * self._api.most_bytes
 
-    def _within_limits(self, ids: list[str], requests: Mapping[str, Request]) -> Iterator[tuple[str, float, float]]:
-        """Those that the budget, the count and the provider's queue have room for, with their cost and tokens."""
-        self.held_back = None
-        waiting = self._submissions.open()
-        budget = dollars(self._options["budget"]) if "budget" in self._options else inf
-        usd_left = budget - self._ledger.spent.known_usd - sum(job.most_usd for job in waiting)
-        tokens_left = self._queue_limit() - sum(job.tokens for job in waiting)
-        tasks_left = self._options.get("max_tasks", inf) - len(self.submitted)
-        if budget != inf and self._ledger.spent.unpriced:
-            self.held_back = Stop(StopReason.BUDGET, "some responses had no price, so the budget cannot be measured")
-            return
-        for place, id in enumerate(ids):
-            most_usd = (self._costs.most_usd(requests[id]) or 0.0) / 2
-            tokens = self._costs.size(requests[id]).input
-            usd_left -= most_usd
-            tokens_left -= tokens
-            tasks_left -= id not in self.submitted
-            goes_alone = not (place or waiting)
-            if usd_left < 0 and not (goes_alone and self._may_fit(requests[id], usd_left + most_usd)):
-                self.held_back = Stop(StopReason.BUDGET, f"the next request could pass the budget of ${budget:g}")
-            elif tasks_left < 0:
-                self.held_back = Stop(StopReason.MAX_TASKS)
-            elif tokens_left < 0 and not goes_alone:
-                self.held_back = Stop(StopReason.SUBMITTED, "the provider's queue has no room for the rest")
-            if self.held_back:
-                return
-            yield id, most_usd, tokens
-
-    def _may_fit(self, request: Request, usd: float) -> bool:
-        return (self._costs.high_usd(request) or 0.0) / 2 <= usd
-
-    def _queue_limit(self) -> float:
-        fact = self._ledger.fact(QUEUE_LIMIT)
-        return float(fact.data["tokens"]) if fact and fact.at > time.time() - _QUEUE_LIMIT_LASTS else inf
-
-    def _submit(self, parcel: _Parcel) -> Submitted | None:
+    def _submit(self, parcel: _Parcel) -> bool:
+        """Whether the provider is known to have the job. Raises `JobRefused`."""
         name = os.urandom(8).hex()
         lines = [JobLine(custom_id(self._ledger, name, id), body) for id, body in parcel.bodies.items()]
         lines.sort(key=lambda line: line.custom_id)  # so that a line's number tells its task to any later run
@@ -167,27 +149,35 @@ class Submitter:
             landmark=landmark,
             prices=self._costs.prices.own_as_json,
         )
-        records = self._submissions.journal.commit(lambda: self._intent(submitted, parcel.bodies))
+        records = self._journal.commit(lambda: self._intent(submitted, parcel.bodies))
         if not records:
-            return None
+            return False
+        starts = [record for record in records if isinstance(record, Start)]
         try:
             job = self._api.create(submitted, lines, parcel.extras)
         except Exception as error:
             if _may_have_been_created(error):
-                self.submitted.update(parcel.bodies)
-                return submitted  # the collector will look for it
-            starts = [record for record in records if isinstance(record, Start)]
+                self._count(starts, is_in_doubt=True)
+                self._collector.look_at(submitted)
+                return False  # the provider is in trouble, and the next job would be in doubt too
             self._submissions.record((start, never_ran("the provider did not take its job")) for start in starts)
             self._submissions.update(submitted, over=True)
             raise self._refusal(error, first_task) from error
-        self.submitted.update(parcel.bodies)
+        self._count(starts, is_in_doubt=False)
         self._submissions.update(submitted, job=job.id)
-        return self._ledger.submissions.get(name)
+        self._journal.commit(self._gates.job_taken)
+        return True
+
+    def _count(self, starts: list[Start], *, is_in_doubt: bool) -> None:
+        self.has_job_in_doubt = is_in_doubt
+        self.submitted.update(start.id for start in starts)
+        with self._journal.lock:
+            self._gates.started(starts)
 
     def _intent(self, submitted: Submitted, ids: Collection[str]) -> list[Record]:
-        """Nothing, if somebody has taken one of the tasks meanwhile."""
+        """An upload takes a while. Nothing, if somebody has meanwhile taken one of the tasks or shut a gate."""
         ledger = self._ledger
-        if not all(id in ledger.tasks and may_start(ledger, id, ledger.tasks[id]) for id in ids):
+        if len(self._gates.ask(ids).ids) < len(ids):
             return []
         starts = [Start(id, RUNNING, ledger.tasks[id].attempts + 1, submitted.at, submitted.runner) for id in ids]
         return [submitted, *starts]
@@ -195,7 +185,7 @@ class Submitter:
     def _refusal(self, error: Exception, task: str) -> Exception:
         """For an error after which the provider is known to have no job."""
         why = calls.line(error)
-        if hit := from_exception(error, time.time()):
+        if hit := from_exception(error, clock()):
             return JobRefused(hit, task)
         if may_have_been_sent(error) or (reply_in(error).status or 0) >= 500:
             return JobRefused(LimitHit("rate", f"{self._client.url} did not take a job: {why}"), task)

@@ -68,8 +68,10 @@ class Gates:
         elif isinstance(budget, BudgetGate):
             budget.usd = dollars(settings["budget"])
         else:
-            usd = dollars(settings["budget"])
-            self._others["budget"] = BudgetGate(usd, self._ledger, self._backlog, self._demands.most_usd)
+            self._others["budget"] = self._budget_gate(dollars(settings["budget"]))
+
+    def _budget_gate(self, usd: float) -> BudgetGate:
+        return BudgetGate(usd, self._ledger, self._backlog, self._demands.most_usd)
 
     def allowance(self, proposal: Proposal, wanted: int) -> Allowance | None:
         """The least that any gate allows. None if no gate applies."""
@@ -88,8 +90,11 @@ class Gates:
         if not (self._others or proposal.pause):
             return
         if taken_up := [start for start in proposal.starts if start.id in proposal.taken]:
-            for gate in (*self._others.values(), self.pause):
-                gate.started(taken_up)
+            self.started(taken_up)
+
+    def started(self, starts: list[Start]) -> None:
+        for gate in (*self._others.values(), self.pause):
+            gate.started(starts)
 
     def after_limit(self, start: Start, hit: LimitHit, *, started: int, jobs: int) -> LimitHit:
         """Learn from a refusal. The hit comes back `paced` if slowing down is enough. `started` counts all starts."""

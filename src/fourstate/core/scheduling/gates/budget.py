@@ -47,15 +47,23 @@ class BudgetGate(Gate):
         ended = {result.id for result in results}
         in_flight = [start for id, start in self._ledger.running.items() if id not in ended and start.step == 1]
         spent = self._ledger.spent.known_usd + sum(result.spent.usd or 0 for result in results if result.spent)
-        left = self.usd + _ROUNDING - spent - sum(self._at_worst(start.id) for start in in_flight)
+        left = self.usd + _ROUNDING - spent - self._set_aside_for(in_flight)
         if starts := self._how_many_fit(left, wanted, len(in_flight)):
             return Allowance(starts)
         if any(self._will_be_heard_of(start) for start in in_flight):
             return Allowance(0)
-        next_id = next(self._backlog.upcoming(), None)
-        if left > 2 * _ROUNDING and left >= min(self._costs.average(), self._at_worst(next_id)):
+        if self._is_worth_a_try(next(self._backlog.upcoming(), None), left):
             return Allowance(min(wanted, 1))
         return Allowance(0, stop=Stop(StopReason.BUDGET, self._in_words(spent, len(in_flight))))
+
+    def _set_aside_for(self, in_flight: list[Start]) -> float:
+        """A provider's job was priced when it was submitted, and counts until it is over."""
+        jobs = {runner: job.most_usd for runner, job in self._ledger.submissions.items() if job.most_usd}
+        return sum(jobs.values()) + sum(self._at_worst(start.id) for start in in_flight if start.runner not in jobs)
+
+    def _is_worth_a_try(self, id: str | None, left: float) -> bool:
+        """For a task that would not fit at its worst."""
+        return left > 2 * _ROUNDING and left >= min(self._costs.average(), self._at_worst(id))
 
     def _how_many_fit(self, left: float, wanted: int, in_flight: int) -> int:
         if self._most_usd is None:

@@ -17,6 +17,7 @@ _SKEW = 60.0  # hosts' clocks may differ by this much without one having been se
 
 class PauseGate(Gate):
     def __init__(self, ledger: Ledger, backlog: Backlog, clock: ForwardClock, *, waits: bool, deadline: float) -> None:
+        self.probe_size = 1  # in tasks
         self._ledger = ledger
         self._backlog = backlog
         self._clock = clock
@@ -32,7 +33,7 @@ class PauseGate(Gate):
             return Allowance(wanted)
         end = self._end_of(pause)
         if proposal.now >= end:
-            return Allowance(0 if self._probe_is_out(proposal) else min(wanted, 1))
+            return Allowance(0 if self._probe_is_out(proposal) else min(wanted, self.probe_size))
         waits = self._waits or is_short(pause.kind, end - proposal.now, pause.streak)
         if waits and (end < self._deadline or not self._backlog.has_more()):
             return Allowance(0, wake=end)
@@ -51,37 +52,44 @@ class PauseGate(Gate):
             self._probed = self._timed
 
     def after_limit(self, proposal: Proposal, start: Start, hit: LimitHit) -> None:
+        self.propose(proposal, hit, task=start.id, step=start.step, by_probe=start.probe)
+
+    def propose(self, proposal: Proposal, hit: LimitHit, *, task: str, step: int = 1, by_probe: bool) -> None:
         """Propose a pause, unless the one in force covers this hit."""
         pause = proposal.pause
         streak = pause.streak if pause else 0
-        if pause and start.probe:
+        if pause and by_probe:
             streak += 1
         until, stated = pause_end(hit, streak, proposal.now)
-        if pause is None or start.probe or until > self._end_of(pause):
+        if pause is None or by_probe or until > self._end_of(pause):
             proposal.pause = Pause(
                 at=proposal.now,
                 until=round(until, 3),
                 kind=hit.kind,
                 message=hit.message,
-                task=start.id,
+                task=task,
                 stated=stated,
                 streak=streak,
-                step=start.step,
+                step=step,
             )
             proposal.records.append(proposal.pause)
 
     def after_probe(self, proposal: Proposal, start: Start, result: Result, steps: int) -> None:
         """Lift the pause, if the probe got through the step that had met the limit."""
         pause = proposal.pause
-        if pause is None or pause != self._probed:
-            return
         ended_by_itself = result.state != INTERRUPTED or result.cause == Cause.BETWEEN_STEPS
-        if ended_by_itself and start.step == min(pause.step, steps):
-            proposal.pause = None
-            proposal.records.append(Unpause(proposal.now, f"task {start.id} got through"))
+        if pause and ended_by_itself and start.step == min(pause.step, steps):
+            lift(proposal, self._probed, f"task {start.id} got through")
 
     def _end_of(self, pause: Pause) -> float:
         if pause != self._timed:
             self._timed = pause
             self._end = self._clock.due(pause.at, pause.until)
         return self._clock.on_the_wall(self._end)
+
+
+def lift(proposal: Proposal, probed: Pause | None, why: str) -> None:
+    """A probe got through. That says nothing of a pause that came after it set out."""
+    if proposal.pause and proposal.pause == probed:
+        proposal.pause = None
+        proposal.records.append(Unpause(proposal.now, why))
