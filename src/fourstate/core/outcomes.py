@@ -60,17 +60,22 @@ class ResultRules(Struct, frozen=True):
     stamp_of: Callable[[Start], dict[str, str] | None] | None = None  # of the files that an input names
 
     def result(self, task: TaskState, start: Start, outcome: Outcome, now: float) -> Result:
-        # Once a task, so the fields are set one by one: as keywords they cost several times as much.
-        result = Result(start.id, outcome.state, start.attempt, now, start.step)
-        result.exit = outcome.exit
-        result.out = outcome.out
-        result.err = outcome.err
-        result.value = outcome.value or ABSENT
-        result.value_file = outcome.value_file
-        result.cause = outcome.cause
-        result.detail = outcome.detail
-        result.spent = outcome.spent
-        result.facts = outcome.facts
+        result = Result(
+            start.id,
+            outcome.state,
+            start.attempt,
+            now,
+            start.step,
+            exit=outcome.exit,
+            out=outcome.out,
+            err=outcome.err,
+            value=outcome.value or ABSENT,
+            value_file=outcome.value_file,
+            cause=outcome.cause,
+            detail=outcome.detail,
+            spent=outcome.spent,
+            facts=outcome.facts,
+        )
         if self.stamp_of and outcome.state != INTERRUPTED:
             result.stamp = self.stamp_of(start)
         if outcome.state == SUCCEEDED:

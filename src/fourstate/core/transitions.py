@@ -38,6 +38,11 @@ _MAY_START = MOVES[Start]
 _MAY_END = MOVES[Result]
 _MAY_DECIDE = MOVES[Decision]
 _PAST_THE_END = 1 << 30
+# Looking a member up on its class is slow.
+_NOT_STORABLE = Cause.NOT_STORABLE
+_BETWEEN_STEPS = Cause.BETWEEN_STEPS
+_NOT_STARTED = Cause.NOT_STARTED
+_NO_CUTOFF = (Cause.LIMIT, *NOT_IN_DOUBT)
 
 
 class IllegalMove(Exception):
@@ -112,6 +117,9 @@ def _succeeded(attempts: int, step: int) -> TaskState:
     return TaskState(SUCCEEDED, None, attempts, step)
 
 
+_SUCCEEDED_AT_ONCE = _succeeded(1, 1)
+
+
 def after_start(task: TaskState, start: Start) -> TaskState:
     attempt = start.attempt
     if task is UNTOUCHED and attempt == 1:  # nearly every start, so it is spared the rest
@@ -137,48 +145,57 @@ def _still_stale(task: TaskState, next_step: int) -> int:
 
 def after_result(task: TaskState, result: Result) -> TaskState:
     state = result.state
+    start = task.start
+    if (
+        state is SUCCEEDED
+        and task.state is RUNNING
+        and start is not None
+        and start.attempt == result.attempt == start.step == result.step == 1
+        and not (result.cause or task.stale_from)
+    ):
+        return _SUCCEEDED_AT_ONCE  # nearly every result, so it is spared the rest
     if state not in _MAY_END.get(task.state, ()) or not task.awaits(result):
         raise IllegalMove(f"the result of attempt {result.attempt} has no open start")
     cause = result.cause
     if state == SUCCEEDED:
-        if cause and cause == Cause.NOT_STORABLE:
+        if cause == _NOT_STORABLE:
             return TaskState(SUCCEEDED, None, result.attempt, cause=cause, detail=result.detail)
         if task.stale_from:
             return replace(_succeeded(result.attempt, result.step), stale_from=task.stale_from)
         return _succeeded(result.attempt, result.step)
     step = result.step
     later = task.later
-    if cause == Cause.BETWEEN_STEPS:
+    if cause == _BETWEEN_STEPS:
         step = task.step_after(step)
         later = task.steps_after_next
     elif result.continuation and result.continuation.step < step:  # after a fix, every check runs again
         step = result.continuation.step
         later = None
-    return TaskState(
+    return TaskState(  # with one more keyword, Python would build a dict for the call, and take twice as long
         state,
         result.next,
         result.attempt,
-        step=step,
-        later=later,
+        step,
         failures=task.failures + (state == FAILED),
         cutoffs=0 if state == FAILED else cutoffs_after(task, cause),
-        start=task.start if cause in PRESUMED else None,
+        start=start if cause in PRESUMED else None,
         steps=task.steps,
         started=task.started,
+        later=later,
         cause=cause,
         detail=result.detail,
         ended=result.at,
         not_before=result.not_before,
         stale_from=task.stale_from,
         refused=result.refused,
-        continuation=task.continuation if cause == Cause.NOT_STARTED else result.continuation,
+        continuation=task.continuation if cause == _NOT_STARTED else result.continuation,
     )
 
 
 def cutoffs_after(task: TaskState, cause: str | None) -> int:
     """The task's cutoffs in a row once its open attempt is interrupted for `cause`."""
     before = task.cutoffs - (task.state == INTERRUPTED)  # a late result replaces the presumed one
-    return before + (cause != Cause.LIMIT and cause not in NOT_IN_DOUBT)
+    return before + (cause not in _NO_CUTOFF)
 
 
 def after_decision(task: TaskState, decision: Decision) -> TaskState:
