@@ -11,7 +11,7 @@ import fourstate
 
 
 def test_no_modules_import_each_other_in_a_circle():
-    graph = grimp.build_graph("fourstate", exclude_type_checking_imports=True, cache_dir=None)
+    graph = grimp.build_graph("fourstate", cache_dir=None)
     imports = {module: graph.find_modules_directly_imported_by(module) for module in graph.modules}
     assert len(list(TopologicalSorter(imports).static_order())) > 100
 

@@ -19,10 +19,10 @@ from datetime import timedelta
 from typing import TYPE_CHECKING, Any, Literal, Protocol, TypeVar, Unpack
 from weakref import WeakSet
 
-from fourstate.api import managing, resolving, steering, stopping
 from fourstate.api.functions import FunctionRetry, FunctionRun, Manner, Task, as_id
 from fourstate.api.location import Location
 from fourstate.api.values import Codec, ValueForm, rescue
+from fourstate.core.decisions import NO_VALUE
 from fourstate.core.records import Work
 from fourstate.errors import UsageError
 from fourstate.library import keywords
@@ -194,7 +194,7 @@ class Batch:
         verdict: Literal["succeeded", "failed", "rerun", "continue"],
         *,
         note: str = "",
-        value: object = resolving.NO_VALUE,
+        value: object = NO_VALUE,
         codec: Codec | None = None,
         again: bool = False,
         say: str = "",
@@ -203,6 +203,8 @@ class Batch:
 
         To rerun a success takes `again`. `say` is for an agent that continues.
         """
+        from fourstate.api import resolving
+
         selection = resolving.Selection(_ids(ids))
         if not selection.ids:
             return
@@ -228,6 +230,8 @@ class Batch:
 
     def remove(self, ids: Ids) -> None:
         """Take tasks that have not started off the list."""
+        from fourstate.api import steering
+
         with self._location.again() as location:
             say_each(steering.remove(location, _ids(ids)).notices)
 
@@ -240,17 +244,22 @@ class Batch:
         timeout: float | str | timedelta | Literal[False] | None = None,
     ) -> None:
         """Change the settings of the live runners. False removes a limit."""
-        settings = {"jobs": jobs, "rate": rate, "budget": budget, "timeout": timeout}
+        from fourstate.api import resolving
+
         with self._location.again() as location:
             say_each(steering.change_settings(location, settings).notices)
 
     def pause(self) -> None:
         """Start no more tasks until `unpause`. Those that are running finish."""
+        from fourstate.api import steering
+
         with self._location.again() as location:
             say_each(steering.pause(location).notices)
 
     def unpause(self) -> None:
         """Let tasks start again, after `pause` or a limit."""
+        from fourstate.api import steering
+
         with self._location.again() as location:
             say_each(steering.unpause(location).notices)
 
@@ -259,6 +268,8 @@ class Batch:
 
         That also cancels half-price jobs, through `client`, or else that of the last `send`.
         """
+        from fourstate.api import stopping
+
         with self._location.again() as location:
             if ids is None:
                 say_each(stopping.stop_runners(location, client or self._client).notices)
@@ -268,7 +279,8 @@ class Batch:
 
     def forget(self) -> None:
         """Delete the batch, with its log and output. Running its list again then runs every task again."""
-        end_loops(self._location, {})
+        from fourstate.api import resolving
+
         with self._location.again() as location:
             managing.what_forgetting_loses(location)  # refuses one that is unknown, or in use
             managing.forget(location)

@@ -209,9 +209,9 @@ def test_help_version_and_completion(shell):
 
 
 def test_a_store_that_another_user_owns_needs_trust(shell, monkeypatch):
-    from fourstate.api.listener import Listener
     from fourstate.api.location import Location
     from fourstate.api.resuming import ResumedRun
+    from fourstate.api.running import Listener
     from fourstate.errors import UsageError
 
     shell("run", "--max-tasks", "0", "--then", "echo checked", "--", "echo", "hello", input="a\n", code=75)

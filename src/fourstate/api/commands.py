@@ -12,10 +12,9 @@ from typing import Any
 from msgspec.structs import replace
 
 from fourstate.api.agents import companions_for
-from fourstate.api.listener import Listener
 from fourstate.api.lists import GivenList
 from fourstate.api.location import Location
-from fourstate.api.running import Run
+from fourstate.api.running import Listener, Run
 from fourstate.core.ledger import Ledger
 from fourstate.core.options import RERUN, SETTABLE
 from fourstate.core.records import Plan, Work

@@ -10,10 +10,8 @@ from typing import TYPE_CHECKING, Any, cast
 
 from msgspec import Struct
 
-from fourstate.api.listener import Listener
 from fourstate.api.location import Location
-from fourstate.api.retrying import failed_tasks
-from fourstate.api.running import Run
+from fourstate.api.running import Listener, Run
 from fourstate.api.sameness import Sameness
 from fourstate.core.ledger import Ledger
 from fourstate.core.options import Options
@@ -214,6 +212,8 @@ class FunctionRetry(FunctionRun):
     ids: Collection[str] | None = None  # None is every failed task that is among the items
 
     def make_request(self) -> RunRequest:
+        from fourstate.api.retrying import failed_tasks
+
         ledger = self.existing().ledger
         request = super().make_request()
         assert request.task_list

@@ -9,7 +9,7 @@ from msgspec import Struct
 
 from fourstate.api.folders import enter
 from fourstate.api.location import Location
-from fourstate.core.decisions import DecisionDraft, decide_each, find, in_state
+from fourstate.core.decisions import NO_VALUE, DecisionDraft, decide_each, find, in_state
 from fourstate.core.ledger import Ledger
 from fourstate.core.options import CommandOptions
 from fourstate.core.prefixes import full_ids
@@ -25,7 +25,6 @@ from fourstate.log import history
 from fourstate.log.journal import Journal
 from fourstate.system.host import user_name
 
-NO_VALUE: Any = object()
 VERDICTS = (Verdict.SUCCEEDED, Verdict.FAILED, Verdict.RERUN, Verdict.CONTINUE)
 """Those that a person can give."""
 

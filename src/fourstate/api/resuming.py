@@ -6,10 +6,10 @@ from typing import Any, cast
 from fourstate.api.commands import CommandRun
 from fourstate.api.folders import enter
 from fourstate.api.list_drift import notices_of_drift
-from fourstate.api.listener import Listener
 from fourstate.api.location import Location
 from fourstate.api.options import settled
 from fourstate.api.retrying import failed_tasks, tasks_to_follow_up
+from fourstate.api.running import Listener
 from fourstate.core.options import CommandOptions
 from fourstate.core.records import Plan, Work
 from fourstate.core.spelling import abridged, describe

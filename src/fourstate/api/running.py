@@ -8,9 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from msgspec import Struct
-from msgspec.structs import replace
 
-from fourstate.api.listener import Listener
 from fourstate.api.location import Location
 from fourstate.api.reading.status import Status
 from fourstate.api.tally import Tally
@@ -20,13 +18,9 @@ from fourstate.core.records import Output, Plan, Record, Start
 from fourstate.core.scheduling.demand import UNKNOWN_DEMANDS
 from fourstate.core.scheduling.stop_request import Stop, StopRequest
 from fourstate.core.spelling import either, option
-from fourstate.core.states import FAILED
-from fourstate.core.transitions import TaskState
 from fourstate.engine import lifecycle
 from fourstate.engine.executor import Executor
 from fourstate.engine.file_fields import fields_naming_files, paths_built_by
-from fourstate.engine.later_stages import stamps_of_later_stages
-from fourstate.engine.listed_files import ListedFiles
 from fourstate.engine.live_changes import Adapter
 from fourstate.engine.loop import Loop
 from fourstate.engine.origins import Origin
@@ -51,6 +45,35 @@ class RunResult(Struct):
     exit_code: int  # it leaves out the tasks that other runners of a shared batch have in hand
     started: int
     tally: Tally
+
+
+class Listener:
+    """The events of a run. A front overrides those that it shows.
+
+    It is called in the run loop's thread. Nothing here may block, or a slow terminal would delay a record.
+    """
+
+    def notice(self, text: str) -> None:
+        """Something that a person should hear."""
+
+    def joined(self, run: "Run") -> None:
+        """The run is recorded, and its first task has yet to start."""
+
+    def recorded(self, records: Sequence[Record]) -> None:
+        """These records of the run are now durable."""
+
+    def output(self, start: Start, fd: int, data: bytes) -> None:
+        """A command's output as it comes, if the run streams it."""
+
+    def before_turn(self) -> None:
+        """The loop is about to record results and start tasks."""
+
+    def is_congested(self) -> bool:
+        """While it is, no task starts. Call the run's `wake` when that is over."""
+        return False
+
+    def left(self) -> None:
+        """The run is over, however it ended. It is called even if the run never joined."""
 
 
 class Run(Adapter, ABC):
@@ -218,33 +241,18 @@ class Run(Adapter, ABC):
         if not fields:
             request.stamp_of = None if request.plan.work.function else self._stamp_of_addition
             return
-        request.plan = replace(request.plan, file_fields=tuple(sorted(fields)))
-        inputs: Mapping[str, Any] = {}
-        if task_list:
-            inputs = task_list.by_id
-        elif journal:
-            inputs = history.inputs(journal)
-        files = ListedFiles(request.plan, inputs.values(), in_worktrees=bool(journal and journal.ledger.has_worktrees))
-        request.stamp_of = lambda start: files.stamp(
-            inputs[start.id] if start.id in inputs else self.input_of(start.id), start
-        )
-        if journal and before and before.file_fields:
-            later_stages = stamps_of_later_stages(self.location.store, journal)
-            request.replaced |= files.replaced(journal, inputs, partial(self._minds_files_of, request), later_stages)
+        from fourstate.engine.file_watch import watch_files
+
+        watch_files(request, fields, self.location.store, journal, self.input_of)
 
     def _stamp_of_addition(self, start: Start) -> dict[str, str] | None:
         """`add` may yet find that a command's tasks name files."""
         plan = self.ledger.plan
         if not (plan and plan.file_fields):
             return None
-        return ListedFiles(plan, in_worktrees=self.ledger.has_worktrees).stamp(self.input_of(start.id), start)
+        from fourstate.engine.listed_files import ListedFiles
 
-    def _minds_files_of(self, request: RunRequest, task: TaskState) -> bool:
-        if task.state != FAILED:
-            return task.step > 1 or task.is_done
-        # A failure is no stale answer, so its new file is no news, unless it goes on from steps that had the old.
-        reruns = self.options.get("changed") == RERUN and not request.carries_on
-        return reruns or (task.step > 1 and bool(self.options.get("retry_failed")))
+        return ListedFiles(plan, in_worktrees=self.ledger.has_worktrees).stamp(self.input_of(start.id), start)
 
     def paths_built(self, plan: Plan) -> set[str]:
         """What the work makes of an input that may be a path, such as `inbox/{name}.pdf`."""

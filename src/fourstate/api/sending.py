@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING, Any
 from msgspec.structs import replace
 
 from fourstate.api.functions import FunctionRun, Manner
-from fourstate.api.listener import Listener
 from fourstate.api.location import Location
 from fourstate.core.outcomes import ResultRules
 from fourstate.core.quantities import seconds

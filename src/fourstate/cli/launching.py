@@ -12,7 +12,7 @@ from fourstate.system.signals import Signals, supervise
 
 if TYPE_CHECKING:
     from fourstate.api.commands import CommandRun
-    from fourstate.api.listener import Listener
+    from fourstate.api.running import Listener
 
 
 def launch(make_run: "Callable[[Listener], CommandRun]", *, dry_run: bool, detached: bool = False) -> int:

@@ -7,8 +7,7 @@ from collections.abc import Sequence
 from contextlib import ExitStack
 
 from fourstate.api.commands import CommandRun
-from fourstate.api.listener import Listener
-from fourstate.api.running import Run
+from fourstate.api.running import Listener, Run
 from fourstate.cli.common import as_notice, hints_for, say
 from fourstate.cli.in_order import InOrder
 from fourstate.cli.printer import Printer

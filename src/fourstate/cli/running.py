@@ -13,7 +13,6 @@ from fourstate.api.agents import agent_work
 from fourstate.api.lists import Source, columns_named, no_list, read_given_list, read_sources
 from fourstate.api.location import Location
 from fourstate.api.options import settled
-from fourstate.api.parallel_quoting import note_on_quoting
 from fourstate.cli.common import say, say_each, with_location
 from fourstate.cli.flags import GroupedHelp, detach_flag, dry_run_flag, flag, list_flags, run_flags, take_list_flags
 from fourstate.cli.habits import answer_for, in_our_words, notes_on_shared_flags, notes_on_values, take_sources
@@ -25,7 +24,7 @@ from fourstate.system.pipes import if_slow_to_end
 
 if TYPE_CHECKING:
     from fourstate.api.commands import CommandRun
-    from fourstate.api.listener import Listener
+    from fourstate.api.running import Listener
 
 _COMMAND = "fourstate.command"
 _SOURCES = "fourstate.sources"
@@ -120,6 +119,8 @@ def run_command(
         from fourstate.api.commands import ListRun  # in the runner's process: see launching.py
 
         if sources:
+            from fourstate.api.parallel_quoting import note_on_quoting
+
             given = read_sources(sources, say, id_column, **reading)
             if not options.get("quiet") and (note := note_on_quoting(work, given.content)):
                 say(note)

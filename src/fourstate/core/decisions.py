@@ -27,6 +27,8 @@ from fourstate.errors import Busy, UsageError
 
 BY_INSPECTION = "inspection"
 BY_REPAIR = "repair"
+NO_VALUE = object()
+"""For a decision that brings no value, since None is one."""
 
 
 class DecisionDraft(Struct, frozen=True):

@@ -33,7 +33,7 @@ _BY_NAME = rf"""
   | (?:{_PASSWORD})(?:\\?["']?[ ]{{0,2}}[=:][ ]{{0,2}}\\?["']|=)([^\s"'\\&,;)$]{{1,200}})
   | (?:{_PASSWORD}):[ ]{_LIKE_A_KEY}
 """
-_SECRET = re.compile(f"{_BY_SHAPE}|(?i:{_BY_NAME})", re.VERBOSE)
+_SECRET = f"(?x){_BY_SHAPE}|(?i:{_BY_NAME})"  # slow to compile, so that waits until it is needed
 # One of these is in every match. Looking for them first is much quicker than the pattern.
 _SIGNS = re.compile(r"[-_=:]|eyJ|A[KS]IA|AIza|ya29|earer |EARER |asic ")
 
@@ -53,7 +53,7 @@ def hide_secrets(text: str, known: list[str] | None = None) -> str:
     """`text` without what looks like a secret, and without the `known` ones."""
     for secret in known or ():
         text = text.replace(secret, HIDDEN)
-    return _SECRET.sub(_hidden, text) if _SIGNS.search(text) else text
+    return re.sub(_SECRET, _hidden, text) if _SIGNS.search(text) else text
 
 
 def _hidden(found: re.Match[str]) -> str:

@@ -15,7 +15,6 @@ from fourstate.core.records import Plan, Work
 from fourstate.core.tasklist.path_forms import TEXT_FORMS, in_form
 from fourstate.core.tasklist.rows import column_key
 from fourstate.core.tasklist.shell_words import INSTALLED, commands_in, folders_entered, words_read
-from fourstate.engine.commands_run import commands_run
 from fourstate.engine.file_stamps import matching
 
 WHOLE_INPUT = ""
@@ -64,6 +63,8 @@ def _sample(inputs: Sequence[Any]) -> list[Any]:
 
 
 def paths_built_by(command: Work, folder: str) -> set[str]:
+    from fourstate.engine.commands_run import commands_run
+
     words = words_read("\n".join(map(" ".join, commands_run(command, 1, folder))))
     folders = ["", *folders_entered(words)]
     return {os.path.join(folder, word.rpartition("=")[2]) for _, word in words for folder in folders}

@@ -15,7 +15,6 @@ from fourstate.core.tasklist.differences import Difference
 from fourstate.core.tasklist.identity import hashed_id
 from fourstate.core.tasklist.reads import changes_in_reads
 from fourstate.core.tasklist.revision import TAKEN_BACK, is_for_a_change, is_other_work
-from fourstate.engine.listed_files import ListedFiles
 from fourstate.log import history
 from fourstate.log.journal import Journal
 
@@ -63,6 +62,8 @@ def earlier_successes(journal: Journal, plan: Plan, difference: Difference) -> t
         elif past.answer and past.answered == now and plan.work.function and not plan.file_fields:
             displaced[id] = past.answer
     if good and plan.file_fields:
+        from fourstate.engine.listed_files import ListedFiles
+
         inputs = {id: input for id, input in history.inputs(journal, good).items() if id in good}
         files = ListedFiles(plan, inputs.values())
         good -= files.replaced(journal, inputs, counts=lambda _: True).keys()

@@ -6,7 +6,6 @@ from collections.abc import Callable
 from contextlib import suppress
 
 from fourstate.core.records import Header, Plan
-from fourstate.core.tasklist.likeness import purpose_of
 from fourstate.engine import origins
 from fourstate.engine.run_setup import name_runner
 from fourstate.engine.snapshot import Snapshot
@@ -91,6 +90,8 @@ def refuse_if_in_use(store: Store, name: str) -> None:
 
 def refuse_if_run_before(store: Store, name: str, origin: origins.Origin) -> None:
     """Besides our notes, look beside the list: cron may run with another home, or as another user."""
+    from fourstate.core.tasklist.likeness import purpose_of
+
     origins.refuse_if_made_before(origin, store)
     beside = open_store(os.path.join(os.path.dirname(origin.source), DEFAULT_STORE))
     if beside.where != store.where and name in beside.batches():

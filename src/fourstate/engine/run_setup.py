@@ -37,12 +37,9 @@ from fourstate.core.tasklist.moves import UNPLACED, unplaced_in
 from fourstate.core.tasklist.revision import Replacement, Revision, is_other_work
 from fourstate.core.tasklist.steps import StepChange
 from fourstate.core.transitions import UNTOUCHED
-from fourstate.engine.carried_steps import carried_steps
-from fourstate.engine.going_back import earlier_successes
 from fourstate.engine.liveness.recovery import Liveness
 from fourstate.errors import Busy, UsageError
 from fourstate.log.journal import Journal
-from fourstate.log.stored_inputs import stored_inputs
 from fourstate.stores import redacted
 from fourstate.system.host import THIS_HOST, user_name
 
@@ -181,6 +178,8 @@ class RunSetup:
         return (listed.digest, listed.rule) == (self._digest, task_list.rule) and not is_another_file
 
     def _difference_from_log(self, task_list: TaskList, listed: Listed) -> Difference:
+        from fourstate.log.stored_inputs import stored_inputs
+
         request = self._request
         ledger = self._ledger
         assert self._journal
@@ -223,7 +222,9 @@ class RunSetup:
             records.append(Fact(UNPLACED, now, {"ids": self._difference.unplaced}))
         records += revision.notes
         records += revision.decisions.values()
-        if self._journal and plan.work.function:
+        if self._journal and plan.work.function and revision.decisions:
+            from fourstate.engine.carried_steps import carried_steps
+
             records += carried_steps(self._journal, revision.decisions)
         records += self._holds_for_damage(renamed, now)
         if request.say:
@@ -267,7 +268,9 @@ class RunSetup:
 
             StepRevision(revision, steps).revise()
         source = self._listed and self._listed.source
-        if self._journal and source in (None, ledger.listed and ledger.listed.source):
+        if self._journal and ledger.plan and source in (None, ledger.listed and ledger.listed.source):
+            from fourstate.engine.going_back import earlier_successes
+
             still_good, displaced = earlier_successes(self._journal, request.plan, difference)
             revision.restore(still_good - request.replaced.keys(), displaced)
         revision.of_list(difference)

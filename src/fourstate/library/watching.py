@@ -7,8 +7,7 @@ from contextlib import ExitStack, suppress
 from typing import Any
 
 from fourstate.api.functions import FunctionRun
-from fourstate.api.listener import Listener
-from fourstate.api.running import Run
+from fourstate.api.running import Listener, Run
 from fourstate.api.values import Moment, ValueForm
 from fourstate.core.ledger import Ledger
 from fourstate.core.records import Decision, Pause, Record, Result

@@ -49,8 +49,8 @@ _OPTIONS_WITH_A_NAME = ("-u", "--unset", "-C", "--chdir", "-s", "--signal", "--f
 _PYTHON = re.compile(r"python[\d.]*")
 _SHELL = re.compile(r"(?:ba|da|z|k)?sh")
 _SHELL_KEYWORDS = ("if", "then", "elif", "else", "while", "until", "do", "!", "{")
-_QUOTED = re.compile(r"""'[^']*'|"(?:\\.|[^"\\])*"|(?<!\S)#.*""")
-_ASSIGNMENT = re.compile(r"\w+=")
+_QUOTED = r"""'[^']*'|"(?:\\.|[^"\\])*"|(?<!\S)#.*"""
+_ASSIGNMENT = r"\w+="
 
 
 def client_named(argv: Sequence[str]) -> str | None:
@@ -81,9 +81,9 @@ def clients_in(argv: Sequence[str]) -> list[str]:
 def clients_in_script(script: str) -> list[str]:
     """A rough reading is enough: it decides only whether everyday wording is believed."""
     found = []
-    for command in re.split(r"[\n;|&(`]", _QUOTED.sub("''", script)):
+    for command in re.split(r"[\n;|&(`]", re.sub(_QUOTED, "''", script)):
         words = command.split()
-        while words and (words[0] in _SHELL_KEYWORDS or _ASSIGNMENT.match(words[0])):
+        while words and (words[0] in _SHELL_KEYWORDS or re.match(_ASSIGNMENT, words[0])):
             del words[0]
         if client := client_named(words):
             found.append(client)

@@ -2,9 +2,8 @@
 
 import time
 from collections.abc import Callable, Mapping
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from fourstate.api.tally import Tally
 from fourstate.core.ledger import Ledger
 from fourstate.core.limits import is_short
 from fourstate.core.outcomes import MOST_CUTOFFS
@@ -13,6 +12,9 @@ from fourstate.core.spelling import option
 from fourstate.core.states import CLEARED, FAILED, NOT_IN_DOUBT, PERSON, RUN, RUNNING, WAIT, Cause, State, Verdict
 from fourstate.views import order
 from fourstate.views.words import Hints, one_line, only_ignored, span, tasks, when
+
+if TYPE_CHECKING:
+    from fourstate.api.tally import Tally
 
 LIMITS = {"cap": "a usage cap", "rate": "a rate limit", "auth": "a lost login", "outage": "an outage"}
 
@@ -122,7 +124,7 @@ def waiting(paused: Pause, options: Mapping[str, Any]) -> str:
     )
 
 
-def of_tally(tally: Tally) -> str:
+def of_tally(tally: "Tally") -> str:
     if not tally.done_before:
         return f"{tasks(tally.ran_now)} ran now, and none was done before."
     were = "was" if tally.done_before == 1 else "were"

@@ -27,9 +27,9 @@ _LARGEST_FILE = 16_000_000
 _MOST_FILES = 50
 _SCRIPT_NAME = re.compile(r".+\.(?:sh|bash|zsh|py|[cm]?js|ts|rb|pl|php|lua|R|jl|awk|sed|jq)")
 _INTERPRETER = re.compile(r"(?:.*/)?(?:(?:ba|da|z|k)?sh|(?:python|perl|ruby|php)[\d.]*|node|Rscript)")
-_SOURCED = re.compile(r"""(?m)(?:^|[;&|(]|\bthen\s)[ \t]*(?:source|\.) +["']?([^\s'";&|()<>]+)""")
+_SOURCED = r"""(?m)(?:^|[;&|(]|\bthen\s)[ \t]*(?:source|\.) +["']?([^\s'";&|()<>]+)"""
 _COMPUTED_FOLDER = re.compile(r"^(?:\$[^/]*)?/")  # as in $HERE/lib.sh, or what is left of $(dirname $0)/lib.sh
-_ASSIGNMENT = re.compile(r"(?m)(?:^(?:export +)?|\bfor +)(\w+)(?:=| in )([^;\n]*)")  # an indented one may be skipped
+_ASSIGNMENT = r"(?m)(?:^(?:export +)?|\bfor +)(\w+)(?:=| in )([^;\n]*)"  # an indented one may be skipped
 _SHELL_VARIABLE = r"\$\{?([A-Za-z_]\w*)"
 _OTHER_VARIABLE = r"""(?:environ|getenv|ENV(?:IRON)?|process\.env)(?:\.get|\.fetch)?(?:\.|[\[({]\s*["']?)(\w+)"""
 _VARIABLE = re.compile(f"{_SHELL_VARIABLE}|{_OTHER_VARIABLE}", re.ASCII)
@@ -81,7 +81,7 @@ class _StepReads:
             if (body := os.environ.get(f"BASH_FUNC_{word}%%")) and word + FUNCTION not in self.digests:
                 self.digests[word + FUNCTION] = _digest(os.fsencode(body))
                 self._follow(body, home, set(assigned))
-        sourced = _SOURCED.findall(text)
+        sourced = re.findall(_SOURCED, text)
         folders = ["", *folders_entered(words), home]
         may_be_state = {name for name in sourced if not _SCRIPT_NAME.fullmatch(name)}
         run = {*sourced, *_programs_run(text, words)} - may_be_state
@@ -155,7 +155,7 @@ class _StepReads:
             return
         text = content.decode(errors="replace")
         if is_sourced or path.endswith("sh") or has_shell_shebang(text):
-            self.digests[name] = _digest(_ASSIGNMENT.sub(_without_a_key, text).encode())
+            self.digests[name] = _digest(re.sub(_ASSIGNMENT, _without_a_key, text).encode())
             text = without_comments(text)
             self._follow(text, os.path.dirname(path), assigned)
             self._note_data(words_read(text), os.path.dirname(path), only_settings=True)
@@ -183,7 +183,7 @@ def _assigned_in(text: str) -> set[str]:
     first_read: dict[str, int] = {}
     for found in re.finditer(_SHELL_VARIABLE, text):
         first_read.setdefault(found[1], found.start())
-    return {found[1] for found in _ASSIGNMENT.finditer(text) if first_read.get(found[1], len(text)) >= found.end()}
+    return {found[1] for found in re.finditer(_ASSIGNMENT, text) if first_read.get(found[1], len(text)) >= found.end()}
 
 
 def _without_a_key(assignment: re.Match[str]) -> str:

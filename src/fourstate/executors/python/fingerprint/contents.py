@@ -3,7 +3,6 @@
 import marshal
 import os
 from collections.abc import Callable
-from hashlib import sha256
 from importlib import import_module
 from typing import Any
 
@@ -11,6 +10,8 @@ from fourstate.executors.python.classes import class_names, once_per_class
 
 
 def digest_of_bytes(data: Any) -> str:
+    from hashlib import sha256  # it loads OpenSSL, which is slow
+
     return sha256(data).hexdigest()[:32]
 
 

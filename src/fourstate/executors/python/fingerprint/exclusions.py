@@ -50,9 +50,9 @@ def opens_with_instructions(value: Any) -> bool:
 
 
 _LAST_WORD = re.compile(r"(\w+?)[sS]?(?:#\d+)?(?:'\])?(?:\[\d+\])*\Z")
-_SURELY_SECRET = re.compile(r"pass|pwd|secret|credential|api|access|auth|private|bearer|subscription|\Atoken\Z", re.I)
+_SURELY_SECRET = r"(?i)pass|pwd|secret|credential|api|access|auth|private|bearer|subscription|\Atoken\Z"
 _ALSO_SECRET = ("key", "auth", "authorization", "cookie", "pwd")
-_LIKE_A_KEY = re.compile(r"(?=.*[\d-]|.{20})[\w.~+/=:-]{4,}")
+_LIKE_A_KEY = r"(?=.*[\d-]|.{20})[\w.~+/=:-]{4,}"
 
 
 def without_secrets(name: str, text: str, known: list[str]) -> str | None:
@@ -61,7 +61,7 @@ def without_secrets(name: str, text: str, known: list[str]) -> str | None:
     word = found[1] if found else ""
     is_named_so = is_secret_name(word) or word.lower() in _ALSO_SECRET
     # SORT_KEY = "name" and STOP_TOKEN = "</s>" are settings.
-    if is_named_so and (_SURELY_SECRET.search(word) or _LIKE_A_KEY.fullmatch(text)):
+    if is_named_so and (re.search(_SURELY_SECRET, word) or re.fullmatch(_LIKE_A_KEY, text)):
         return None
     text = hide_secrets(text, known)
     return None if text == HIDDEN else text

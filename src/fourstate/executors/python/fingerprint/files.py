@@ -5,8 +5,6 @@ import os
 from collections.abc import Container, Iterator
 from contextlib import suppress
 from functools import lru_cache
-from glob import iglob
-from hashlib import file_digest
 from itertools import islice
 from pathlib import Path
 from types import CodeType
@@ -64,6 +62,8 @@ def content_of(path: str, written: Container[str]) -> str | None:
     """Text that differs if the file's content does, or that of any that a pattern matches. None if it is neither."""
     if _WILDCARDS.isdisjoint(path) or os.path.exists(path):
         return _of_file(path)
+    from glob import iglob
+
     matches = sorted(islice(iglob(path, recursive=True), _MOST_MATCHES))
     return digest([(one, _of_file(one)) for one in matches if os.path.abspath(one) not in written])
 
@@ -88,5 +88,7 @@ def _start_of(path: str, size: int) -> str:
 def _digest_of_file(path: str, size: int, written_at: int) -> str:
     if size > _MOST_READ:
         return f"{size} {written_at}"
+    from hashlib import file_digest  # it loads OpenSSL, which is slow
+
     with open(path, "rb") as file:
         return file_digest(file, "sha256").hexdigest()

@@ -4,7 +4,6 @@ import os
 import sys
 from collections.abc import Mapping
 from functools import lru_cache
-from importlib.util import find_spec
 from types import FrameType, FunctionType
 from typing import Any
 
@@ -46,6 +45,8 @@ class Ownership:
         package = module.partition(".")[0]
         if loaded := sys.modules.get(package):
             return self.of_namespace(vars(loaded))
+        from importlib.util import find_spec
+
         spec = find_spec(package)
         if spec is None:
             return False

@@ -18,7 +18,7 @@ _BARS = ("set_description", "set_postfix", "set_postfix_str")
 _FORMATTING = ("str", "int", "round", "format", "strftime", "isoformat", "total_seconds", "len")
 _CLOCKS = ("time", "monotonic", "perf_counter", "now", "utcnow")
 _TELLING = frozenset({"print", "open", *_LOGGING, *_BARS, *_CLOCKS})
-_LOG = re.compile(r"(?<![a-z])log(?![a-z])", re.I)  # in a file's name. Any other file may hold the results
+_LOG = r"(?i)(?<![a-z])log(?![a-z])"  # in a file's name. Any other file may hold the results
 _APPENDING = ("a", "at", "ab")
 _SCREENS = ("sys.stderr", "sys.stdout")
 
@@ -30,7 +30,7 @@ def only_tells_of_progress(function: FunctionType, name: str, value: Any) -> boo
     definition = definition_of(function) if may_be else None
     if definition is None:
         return False
-    is_a_log = is_a(value, str | Path) and _LOG.search(os.path.basename(value)) is not None
+    is_a_log = is_a(value, str | Path) and re.search(_LOG, os.path.basename(value)) is not None
     return name in _names(definition, is_a_time=is_a(value, float | date), is_a_log=is_a_log)
 
 

@@ -14,7 +14,7 @@ from fourstate.executors.python.fingerprint.parts import instance_dict
 
 USING_TEMPLATES = frozenset({"get_template", "render", "render_async"})
 _LOADER = frozenset({"FileSystemLoader"})
-_INCLUDED = re.compile(r"""\{%[-+]?\s*(?:include|extends|import|from)\s+["']([^"']+)""")
+_INCLUDED = r"""\{%[-+]?\s*(?:include|extends|import|from)\s+["']([^"']+)"""
 _ANY_TEMPLATE = ("**/*.j2", "**/*.jinja*")
 
 
@@ -53,4 +53,4 @@ def _files(folders: list[Any], names: list[Any]) -> Iterator[str]:
         for path in (os.path.join(folder, name) for folder in folders):
             yield path
             with suppress(OSError, ValueError):
-                names += set(_INCLUDED.findall(Path(path).read_text())).difference(names)
+                names += set(re.findall(_INCLUDED, Path(path).read_text())).difference(names)
