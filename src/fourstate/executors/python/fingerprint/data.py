@@ -1,6 +1,5 @@
 """The half of the walk that goes through data. It gives each part a name, such as `settings.model`, and a digest."""
 
-import os
 import re
 from collections import deque
 from collections.abc import Callable, Iterable, Mapping
@@ -9,7 +8,7 @@ from functools import partial
 from types import BuiltinFunctionType, FunctionType, MethodType, ModuleType
 from typing import Any, get_args, get_origin
 
-from fourstate.core.secrets import hide_secrets, secrets_in
+from fourstate.core.secrets import hide_secrets
 from fourstate.executors.python.classes import class_names, field_names
 from fourstate.executors.python.fingerprint import contents, exclusions, parts
 from fourstate.executors.python.fingerprint.exclusions import Ignored, Mutations
@@ -42,7 +41,6 @@ class DataWalk:
         self._sink = self.entries
         self._seen: dict[int, tuple[object, str]] = {}  # within the value that is being walked
         self._depth = 0
-        self._secrets = secrets_in(os.environ)
 
     def code(self, value: Any, name: str) -> None:
         """A function, a method, a class or a module."""
@@ -90,7 +88,7 @@ class DataWalk:
                 self._depth -= 1
 
     def text(self, text: str, name: str) -> None:
-        if not self.skips_bulk and (kept := exclusions.without_secrets(name, text, self._secrets)) is not None:
+        if not self.skips_bulk and (kept := exclusions.without_secrets(name, text, self.ignored.secrets)) is not None:
             self.note(name, kept)
 
     def _bytes(self, data: bytes, name: str) -> None:
@@ -179,7 +177,7 @@ class DataWalk:
     def _label(self, key: Any) -> str:
         """A key for people to read, if it is surely no secret. Otherwise a digest."""
         if type(key) is str:
-            is_readable = _READABLE_KEY.fullmatch(key) and hide_secrets(key, self._secrets) == key
+            is_readable = _READABLE_KEY.fullmatch(key) and hide_secrets(key, self.ignored.secrets) == key
             return repr(key) if is_readable and sum(map(str.isdigit, key)) < 3 else f"~{digest(key)}"
         if type(key) in _SCALARS:
             return repr(key)

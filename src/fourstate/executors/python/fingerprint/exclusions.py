@@ -1,11 +1,12 @@
 """What a function may read that is no setting: live resources, secrets, what it changes, and what `ignore=` names."""
 
+import os
 import re
 from collections.abc import Iterable
 from types import ModuleType
 from typing import Any
 
-from fourstate.core.secrets import HIDDEN, hide_secrets, is_secret_name
+from fourstate.core.secrets import HIDDEN, hide_secrets, is_secret_name, secrets_in
 from fourstate.executors.python.classes import class_names, once_per_class
 
 _LIVE_PACKAGES = frozenset(
@@ -101,6 +102,7 @@ class Ignored:
 
     def __init__(self, names: Iterable[str] = ()) -> None:
         self._names = [_dotted(name) for name in names]
+        self.secrets = secrets_in(os.environ)  # these are left out of any text
 
     def __contains__(self, name: str) -> bool:
         return bool(self._names) and any(ignored in _dotted(name) for ignored in self._names)

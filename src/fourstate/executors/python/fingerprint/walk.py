@@ -85,7 +85,7 @@ class Walk(DataWalk):
     def file(self, name: str) -> None:
         content = files.content_of(name, self.mutations.files)
         stem = os.path.splitext(name)[0]
-        if content is not None and (kept := without_secrets(stem, content.strip(), self._secrets)) is not None:
+        if content is not None and (kept := without_secrets(stem, content.strip(), self.ignored.secrets)) is not None:
             self.note(name, kept)
 
     def _is_new(self, key: Any, held: object) -> bool:
