@@ -244,8 +244,9 @@ class Batch:
         timeout: float | str | timedelta | Literal[False] | None = None,
     ) -> None:
         """Change the settings of the live runners. False removes a limit."""
-        from fourstate.api import resolving
+        from fourstate.api import steering
 
+        settings = {"jobs": jobs, "rate": rate, "budget": budget, "timeout": timeout}
         with self._location.again() as location:
             say_each(steering.change_settings(location, settings).notices)
 
@@ -279,8 +280,9 @@ class Batch:
 
     def forget(self) -> None:
         """Delete the batch, with its log and output. Running its list again then runs every task again."""
-        from fourstate.api import resolving
+        from fourstate.api import managing
 
+        end_loops(self._location, {})
         with self._location.again() as location:
             managing.what_forgetting_loses(location)  # refuses one that is unknown, or in use
             managing.forget(location)
