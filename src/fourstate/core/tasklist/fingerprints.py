@@ -44,6 +44,12 @@ def combined(fingerprint: Mapping[str, str]) -> str:
     return code_digest(_digest(by_source), _digest(by_bytecode))
 
 
+def with_data(digest: str, data: bytes) -> str:
+    """The `combined` digest of some code, made to depend on `data` too."""
+    of_data = blake2b(data, digest_size=8).hexdigest()
+    return digest.replace(_BETWEEN, of_data + _BETWEEN) + of_data
+
+
 def _digest(fingerprint: dict[str, str]) -> str:
     return blake2b(ascii(sorted(fingerprint.items())).encode(), digest_size=8).hexdigest()
 

@@ -10,6 +10,8 @@ from fourstate.errors import UsageError
 
 def innermost(function: Any) -> Any:
     """The function inside partials, decorators, bound methods and callable objects."""
+    if holds_no_state(function):  # far quicker, and true of most
+        return function
     function = inspect.unwrap(function)
     if isinstance(function, partial):
         return innermost(function.func)
@@ -21,6 +23,13 @@ def innermost(function: Any) -> Any:
     return function
 
 
+def holds_no_state(function: Any) -> bool:
+    """Whether it is a builtin class, or a plain function with no closure and no defaults."""
+    if type(function) is FunctionType:
+        return not (function.__closure__ or function.__defaults__ or function.__kwdefaults__ or vars(function))
+    return type(function) is type and function.__module__ == "builtins"
+
+
 def name_of(function: Any) -> str:
     """Without its module, or the function that it was defined in."""
     name = getattr(function, "__qualname__", None) or type(function).__qualname__
@@ -28,7 +37,8 @@ def name_of(function: Any) -> str:
 
 
 def is_async(function: Any) -> bool:
-    return inspect.iscoroutinefunction(function) or inspect.iscoroutinefunction(innermost(function))
+    inner = innermost(function)
+    return inspect.iscoroutinefunction(inner) or (inner is not function and inspect.iscoroutinefunction(function))
 
 
 def check(function: Any, role: str, *, may_be_async: bool) -> None:

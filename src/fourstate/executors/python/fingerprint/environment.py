@@ -16,11 +16,15 @@ _WAYS_IN = frozenset({"environ", "getenv"})
 _VARIABLE_NAME = re.compile(r"[A-Z][A-Z\d_]*")
 
 
+def reads_environment(code: CodeType) -> bool:
+    return not _WAYS_IN.isdisjoint(names_in(code))
+
+
 def settings_from_environment(scopes: list[Scope], expressions: Expressions) -> dict[str, str | None]:
     """By each name that the code spells out or is given, where it looks at the environment. None if it is unset."""
     names: set[str] = set()
     for scope in scopes:
-        if not _WAYS_IN.isdisjoint(names_in(scope.code)):
+        if reads_environment(scope.code):
             keys = expressions.values(_keys_in(definition_of(scope.function)), scope)
             names.update(_spelled_out(scope.code), (key for key in keys if type(key) is str))
     settings = (name for name in sorted(names) if not is_of_the_session(name) and not is_secret_name(name))

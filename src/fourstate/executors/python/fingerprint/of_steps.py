@@ -1,21 +1,26 @@
 """What makes two calls of a step the same: the step's function, all that it reads, and its arguments."""
 
+import marshal
 import os
-from functools import cached_property
+from functools import cached_property, lru_cache
 from threading import Lock
 from typing import Any
 
-from fourstate.core.tasklist.fingerprints import combined
+from fourstate.core.tasklist.fingerprints import combined, with_data
 from fourstate.executors.python.fingerprint import Fingerprint, exclusions
+from fourstate.executors.python.fingerprint.environment import reads_environment
 from fourstate.executors.python.fingerprint.expressions import Scope
+from fourstate.executors.python.fingerprint.files import opens_files
 from fourstate.executors.python.fingerprint.source import digest
 from fourstate.executors.python.fingerprint.uses import Effect
 from fourstate.executors.python.fingerprint.walk import Read, Walk
-from fourstate.executors.python.functions import innermost
+from fourstate.executors.python.functions import holds_no_state, innermost
+
+_SIMPLE = frozenset({str, int, float, bool, type(None)})
 
 
 class StepDigests:
-    """For one run. What all tasks share, such as a global or a model, is walked only once."""
+    """For one run. What all tasks share, such as a global, a model or a plain function, is walked only once."""
 
     def __init__(self, fingerprint: Fingerprint, version: object) -> None:
         self.fingerprint = fingerprint
@@ -23,6 +28,7 @@ class StepDigests:
         self._known: dict[Any, tuple[object, str, list[Scope]]] = {}  # each value is held, so that its id stays its own
         self._searched: set[object] = set()
         self._lock = Lock()
+        self._of_function_alone = lru_cache(maxsize=1000)(self._walk_function_alone)
         self.token = os.urandom(8)
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -30,11 +36,27 @@ class StepDigests:
         return _in_worker, (self.token, fingerprint.function, fingerprint.ignore, fingerprint.package, self._version)
 
     def of(self, function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> str:
+        is_simple = not kwargs and _SIMPLE.issuperset(map(type, args)) and holds_no_state(function)
+        if is_simple and (alone := self._of_function_alone(function)):
+            return with_data(alone, marshal.dumps(args, 2))  # this version does not show which objects are shared
+        return self._combined(self._walk(function, args, kwargs))
+
+    def _walk(self, function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Walk:
         with self._lock:
             _ = self.shared
             self._find_mutations_of(function)
-        reads = (Read(function, "step"), Read(args, "args"), Read(kwargs, "kwargs"))
-        return combined({**_StepWalk(self, function, args, kwargs).start_at(*reads), "version": digest(self._version)})
+        walk = _StepWalk(self, function, args, kwargs)
+        walk.start_at(Read(function, "step"), Read(args, "args"), Read(kwargs, "kwargs"))
+        return walk
+
+    def _combined(self, walk: Walk) -> str:
+        return combined({**walk.entries, "version": digest(self._version)})
+
+    def _walk_function_alone(self, function: Any) -> str | None:
+        """None if it looks at files or the environment, where each task may find something else."""
+        walk = self._walk(function, (), {})
+        looks_outside = any(opens_files(scope.code) or reads_environment(scope.code) for scope in walk.scopes)
+        return None if looks_outside else self._combined(walk)
 
     @cached_property
     def shared(self) -> dict[int, object]:
