@@ -1,7 +1,7 @@
 """Deciding about tasks: by a person's verdict, by a script's, or one at a time. No task starts."""
 
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import closing
 from typing import Any, NamedTuple
 
@@ -9,7 +9,7 @@ from msgspec import Struct
 
 from fourstate.api.folders import enter
 from fourstate.api.location import Location
-from fourstate.core.decisions import NO_VALUE, DecisionDraft, decide_each, find, in_state
+from fourstate.core.decisions import NO_VALUE, DecisionDraft, decide_each, find
 from fourstate.core.ledger import Ledger
 from fourstate.core.options import CommandOptions
 from fourstate.core.prefixes import full_ids
@@ -39,22 +39,25 @@ class Selection(NamedTuple):
     def among(self, ledger: Ledger, verdict: Verdict | None = None) -> Sequence[str]:
         if self.ids:
             return full_ids(ledger, self.ids)
-        held = [id for id, task in ledger.shown() if task.held]
         if not self.interrupted and not self.untraced:
-            return held
-        chosen = [id for id in held if self.untraced and ledger.tasks[id].state == NO_TRACE]
+            return [id for id, task in ledger.shown() if task.held]
+        chosen = []
+        if self.untraced:
+            chosen += [id for id, task in ledger.shown() if task.held and task.state == NO_TRACE]
         if self.interrupted:
-            chosen += [id for id in in_state(ledger, INTERRUPTED) if _can_take(ledger.tasks[id], verdict)]
+            chosen += _able_to_take(verdict, ((id, task) for id, task in ledger.shown() if task.state == INTERRUPTED))
         return chosen
 
 
-def _can_take(task: TaskState, verdict: Verdict | None) -> bool:
+def _able_to_take(verdict: Verdict | None, tasks: Iterable[tuple[str, TaskState]]) -> list[str]:
     if verdict is None:
-        return task.held
+        return [id for id, task in tasks if task.held]
     if verdict == Verdict.CONTINUE:
-        return task.held and task.cause != Cause.CONVERSATION_GONE
-    # One that stopped between steps, or never began, has no step in doubt that could be called done.
-    return verdict != Verdict.SUCCEEDED or task.cause not in NOT_IN_DOUBT
+        return [id for id, task in tasks if task.held and task.cause != Cause.CONVERSATION_GONE]
+    if verdict == Verdict.SUCCEEDED:
+        # One that stopped between steps, or never began, has no step in doubt that could be called done.
+        return [id for id, task in tasks if task.cause not in NOT_IN_DOUBT]
+    return [id for id, _ in tasks]
 
 
 class Decided(Struct):

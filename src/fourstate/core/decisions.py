@@ -47,9 +47,10 @@ class DecisionDraft(Struct, frozen=True):
 
 def decide(ledger: Ledger, id: str, draft: DecisionDraft, now: float) -> list[Record]:
     """The records for one decision. It settles only the task's open step."""
+    task = find(ledger, id)
     if draft.verdict == Verdict.CONTINUE:
-        _check_continuation(ledger, id, find(ledger, id), draft)
-    return decide_about(find(ledger, id), id, draft, ledger.plan.work.steps if ledger.plan else 1, now)
+        _check_continuation(ledger, id, task, draft)
+    return decide_about(task, id, draft, ledger.plan.work.steps if ledger.plan else 1, now)
 
 
 def decide_about(task: TaskState, id: str, draft: DecisionDraft, steps: int, now: float) -> list[Record]:
@@ -75,10 +76,10 @@ def decide_about(task: TaskState, id: str, draft: DecisionDraft, steps: int, now
         evidence=draft.evidence,
         automatic=draft.automatic,
     )
+    if verdict == Verdict.SUCCEEDED:
+        return _settle_step(task, decision, draft, steps)
     if verdict == Verdict.FAILED:
         decision = replace(decision, state=FAILED, next=PERSON, cause=Cause.MARKED_FAILED)
-    elif verdict == Verdict.SUCCEEDED:
-        return _settle_step(task, decision, draft, steps)
     elif verdict == Verdict.CONTINUE:
         decision.next = RUN
         decision.continuation = _continuation(task, draft)

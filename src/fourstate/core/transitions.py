@@ -49,7 +49,7 @@ class IllegalMove(Exception):
     """A record that no correct writer could have appended at this point."""
 
 
-class TaskState(Struct, frozen=True, gc=False):
+class TaskState(Struct, frozen=True, gc=False, omit_defaults=True):
     """What decisions need to know about a task. Its times and output stay in the log."""
 
     state: State
@@ -84,7 +84,7 @@ class TaskState(Struct, frozen=True, gc=False):
     @property
     def lacks_value(self) -> bool:
         """Whether its function returned something that could not be stored."""
-        return self.state == SUCCEEDED and self.cause == Cause.NOT_STORABLE
+        return self.state == SUCCEEDED and self.cause == _NOT_STORABLE
 
     @property
     def open_step(self) -> str | None:
@@ -201,7 +201,7 @@ def cutoffs_after(task: TaskState, cause: str | None) -> int:
 def after_decision(task: TaskState, decision: Decision) -> TaskState:
     if decision.state not in _MAY_DECIDE.get(task.state, ()) or decision.attempt < task.attempts:
         raise IllegalMove("a decision is about an attempt that is running or past")
-    stale_from = _still_stale(task, decision.step)
+    stale_from = task.stale_from and _still_stale(task, decision.step)
     if decision.state == SUCCEEDED and decision.next is None:
         done = _succeeded(decision.attempt, decision.step)
         return replace(done, stale_from=stale_from) if stale_from else done

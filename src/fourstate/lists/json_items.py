@@ -219,7 +219,7 @@ def _has_surrogates(text: ListText) -> bool:
     last = ""
     for piece in text.pieces():
         last = last[-_LONGEST_WORD:] + piece
-        if _SURROGATE.search(last):
+        if "\\" in last and _SURROGATE.search(last):
             return True
     return False
 

@@ -5,7 +5,7 @@ import io
 import re
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
-from itertools import chain
+from itertools import chain, islice
 
 from fourstate.core.raw_bytes import text_of
 from fourstate.core.spelling import option
@@ -88,14 +88,15 @@ def _decoded_pieces(data: Spool, encoding: str | None) -> Iterator[str]:
             f"{option('encoding')} {encoding!r} is unknown. "
             "Some that are known: utf-8, utf-16le, windows-1252, macintosh, shift_jis, gbk, euc-kr."
         ) from None
-    line = 1
+    sound = 0
     try:
         for block in data.blocks():
-            piece = decoder.decode(block)
-            yield piece
-            line += piece.count("\n")
+            yield decoder.decode(block)
+            sound += 1
         yield decoder.decode(b"", final=True)
     except UnicodeDecodeError as error:
+        # Counting is slower than decoding, so it is left for a second pass.
+        line = 1 + sum(piece.count("\n") for piece in islice(_decoded_pieces(data, encoding), sound))
         line += error.object.count(b"\n", 0, error.start)
         raise UsageError(
             f"line {line}: byte 0x{error.object[error.start]:02x} is not valid {encoding or error.encoding}. "
