@@ -1,6 +1,7 @@
 """The scripts that fourstate runs itself: their shell, their pipelines, and when they need no shell."""
 
 import os
+import shutil
 import subprocess
 import sys
 
@@ -86,7 +87,74 @@ def test_no_reader_that_leaves_early_can_flip_an_answer():
 )
 def test_only_a_simple_command_skips_the_shell(script, argv):
     filled = script_template(script).fill("7", "a b.c")
-    assert filled == argv or (argv is None and filled[0].endswith("/bash"))
+    assert filled == argv or (argv is None and filled[0].endswith(("/bash", "/dash")))
+
+
+needs_dash = pytest.mark.skipif(not shutil.which("dash"), reason="Install dash.")
+PLAIN = [
+    "cat {} > {.}.out",
+    "cat < {} >> out 2>&1",
+    ": {}; cat in",
+    "ls -d {} missing 2> /dev/null || cp in 'a;b' && touch \"x {}\"",
+    "cat in >&2\nfalse {}\n",
+    "touch a > missing/{}; touch b",
+    "./crashes {} > out",
+    "touch a && ./crashes {};",
+    "/usr/bin/printf '%s|' {} a=b '$HOME' > out",
+]
+FOR_BASH = [
+    "cat {} &> out",
+    "cat {} 10> out",
+    "cat {} >& out",
+    "cat {} >&2x",
+    "cat <<< {}",
+    "cat {} <> out",
+    "cat {} > /dev/tcp/127.0.0.1/0",
+    ": > {}; touch b",
+    "echo {} > out",
+    "cd {} && ls",
+    "A=1 cat {} > out",
+    "cat {} | cat",
+    "cat {} & cat in",
+    'cat "$HOME" {} > out',
+    "cat {}* > out",
+    "time cat {} > out",
+    "if cat {}; then touch a; fi",
+    "./bare {} > out",
+    "nowhere {} > out",
+    "{} > out",
+    "touch {}; > out",
+]
+
+
+def effects_of(script, value, folder, monkeypatch):
+    folder.mkdir()
+    monkeypatch.chdir(folder)
+    for name, text in {"in": "text", value: "its own", "bare": "[[ a ]]", "crashes": "#!/bin/sh\nexit 139"}.items():
+        (folder / name).write_text(text, errors="surrogateescape")
+        (folder / name).chmod(0o755)
+    argv = script_template(script, append=False).fill("7", value)
+    done = subprocess.run(argv, stdin=subprocess.DEVNULL, capture_output=True)
+    return argv[0], done.returncode, done.stdout, {path.name: path.read_bytes() for path in folder.iterdir()}
+
+
+@needs_dash
+@pytest.mark.parametrize("script", PLAIN)
+def test_a_plain_script_does_in_dash_what_it_does_in_bash(script, tmp_path, monkeypatch):
+    value = "a b*\\n'$(x)\"\n\x81é.txt"
+    for name in [name for name in os.environ if not name.isidentifier()]:
+        monkeypatch.delenv(name)
+    shell, *in_dash = effects_of(script, value, tmp_path / "dash", monkeypatch)
+    monkeypatch.setenv("a-b", "which dash would drop")
+    other_shell, *in_bash = effects_of(script, value, tmp_path / "bash", monkeypatch)
+    assert (os.path.basename(shell), os.path.basename(other_shell)) == ("dash", "bash")
+    assert in_dash == in_bash
+
+
+@needs_dash
+def test_any_other_script_is_left_to_bash(tmp_path, monkeypatch):
+    effects_of("true", "x", tmp_path / "files", monkeypatch)
+    assert [script for script in FOR_BASH if not script_template(script).fill("7", "x")[0].endswith("/bash")] == []
 
 
 @pytest.mark.parametrize(

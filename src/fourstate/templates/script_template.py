@@ -12,7 +12,7 @@ from fourstate.templates.pasting import command_line, quote
 from fourstate.templates.placeholders import Filling, Parts, Vocabulary, placeholders_in
 from fourstate.templates.plain_values import CodeUse
 from fourstate.templates.script import Script
-from fourstate.templates.shell import pipelines
+from fourstate.templates.shell import dash, pipelines
 from fourstate.templates.shell.bash import BUILT_IN, SH, check_sh_will_do, exported_functions, find_bash, on_path
 from fourstate.templates.shell.outline import MARK, edited, unmarked
 from fourstate.templates.shell.parser import parse
@@ -28,6 +28,8 @@ from fourstate.templates.template import (
 _PROGRAM_NAME = re.compile(r"[\w./+][\w./+-]*")
 _BEGINS_WITH_A_VALUE = rf"\s*{MARK}(\s|$|[|;&<>])"
 _SAME_AS_THEIR_PROGRAMS = ("true", "false")
+_NOTHING = ":"
+_ONLY_IN_DASH = "chdir"
 
 
 class Invocation(NamedTuple):
@@ -49,6 +51,7 @@ class Shell:
         # Without --norc, bash reads ~/.bashrc when it takes itself to have been started by sshd.
         self.start: list[Parts] = [[self.path], ["--norc"], ["-c"]] if bash else [[SH], ["-c"]]
         self._reads_a_start_file = "BASH_ENV" in os.environ
+        self._dash = dash.find_dash() if bash else None
 
     def template(self, text: str, vocabulary: Vocabulary, **how: Any) -> "ScriptTemplate":
         return ScriptTemplate(text, vocabulary, self, **how)
@@ -56,6 +59,8 @@ class Shell:
     def invocation(self, script: Script, arguments: list[Parts], *, is_question: bool = False) -> Invocation:
         if not arguments and (direct := self._without_shell(script)):
             return direct
+        if not arguments and (quicker := self._in_dash(script)):
+            return quicker
         if self.is_bash:
             edits = pipelines.pipeline_edits(script.outline, is_question=is_question)
             functions = self._checked_functions(script.outline.text, is_question)
@@ -87,16 +92,32 @@ class Shell:
     def _without_shell(self, script: Script) -> Invocation | None:
         """A script that only runs a program needs no shell, which takes longer to start than many programs run."""
         words = script.only_command
-        if not words or self._reads_a_start_file or not _PROGRAM_NAME.fullmatch(words[0].text):
+        if not words or self._reads_a_start_file or not (path := self._program(words[0].text)):
             return None
         name = words[0].text
-        if name in self.functions or (name in BUILT_IN and name not in _SAME_AS_THEIR_PROGRAMS):
-            return None
-        path = on_path(name)
-        if path is None:
-            return None
         # A relative path stays so, since a task may have a folder of its own.
         return Invocation(name if "/" in name else path, [unmarked(word.text, word.placeholders) for word in words])
+
+    def _in_dash(self, script: Script) -> Invocation | None:
+        outline = script.outline
+        if not self._dash or not dash.has_plain_syntax(outline):
+            return None
+        commands = [pipeline.commands[0] for pipeline in outline.pipelines]
+        for command in commands:
+            name = command.words[0].text
+            if name == _NOTHING and not command.is_redirected:  # dash gives up if that redirection fails
+                continue
+            if name == _ONLY_IN_DASH or not (path := self._program(name)) or not dash.starts_by_itself(path):
+                return None
+        ends_with_a_program = commands[-1].words[0].text not in BUILT_IN
+        edits = [dash.ending_in_place(outline)] if ends_with_a_program else []
+        return Invocation(self._dash, [[self._dash], ["-c"], *script.words([self._dash], edits=edits)])
+
+    def _program(self, name: str) -> str | None:
+        """The file that bash would run for this name, unless the name means something else to it."""
+        if not _PROGRAM_NAME.fullmatch(name) or name in self.functions:
+            return None
+        return on_path(name) if name not in BUILT_IN or name in _SAME_AS_THEIR_PROGRAMS else None
 
     def _checked_functions(self, text: str, is_question: bool) -> str:
         """Commands that define again the exported functions that `text` leads to, with their pipelines checked."""

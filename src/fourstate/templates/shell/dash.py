@@ -1,0 +1,52 @@
+"""Which scripts dash carries out exactly as bash does. It starts in half the time, and for short tasks that counts.
+
+Only what is known to be the same is let through: programs with plain words, joined by `;`, `&&` or `||`, with plain
+redirections. Anything else is bash's.
+"""
+
+import os
+import re
+from functools import cache
+
+from fourstate.templates.shell.bash import on_path
+from fourstate.templates.shell.outline import MARK, Edit, Outline, Pipeline
+
+_PART_OF_A_WORD = rf"""[\w./,:+@%={MARK}-]|'[^']*'|"[^"$`\\]*["]"""
+_REDIRECTION = r" [12]?>&[12](?![^ \n;&|])| (?:[12]?>>?|<)(?![<>&|])"
+_PLAIN_SCRIPT = rf"(?:{_REDIRECTION}|{_PART_OF_A_WORD}|[ \n;]|&&|\|\|)*+"
+_ONLY_BASH_OPENS = r"/dev/(tcp|udp)/"
+_CHANGE_BASH = {"BASH_ENV", "BASHOPTS", "SHELLOPTS", "EXECIGNORE"}
+
+
+def find_dash() -> str | None:
+    """None if the environment would not be the same in it: it drops a variable such as `a-b`, and bash's functions."""
+    if _CHANGE_BASH & os.environ.keys() or not all(name.isascii() and name.isidentifier() for name in os.environ):
+        return None
+    return on_path("dash")
+
+
+def has_plain_syntax(outline: Outline) -> bool:
+    if not re.fullmatch(_PLAIN_SCRIPT, outline.text) or re.search(_ONLY_BASH_OPENS, outline.text):
+        return False
+    return bool(outline.pipelines) and all(map(_is_a_simple_command, outline.pipelines))
+
+
+def _is_a_simple_command(pipeline: Pipeline) -> bool:
+    command = pipeline.commands[0]
+    return command.is_simple and bool(command.words) and not pipeline.is_prefixed
+
+
+@cache
+def starts_by_itself(path: str) -> bool:
+    """A script with no #! line does not. The shell that meets it runs it, and that has to be bash."""
+    try:
+        with open(path, "rb") as file:
+            return file.read(4).startswith((b"#!", b"\x7fELF"))
+    except OSError:
+        return False
+
+
+def ending_in_place(outline: Outline) -> Edit:
+    """Has the last program take the shell's place, as bash does unasked."""
+    start = outline.pipelines[-1].start
+    return Edit(start, start, "exec ")
