@@ -119,8 +119,8 @@ def _succeeded(ledger: Ledger, ids: list[str]) -> set[str]:
 def _records_with_values(journal: Journal, ids: set[str]) -> dict[str, Result | Decision]:
     found: dict[str, Result | Decision] = {}
     for id, event in history.events(journal, ids):
-        record = event.late if isinstance(event, Note) else event
-        if isinstance(record, (Result, Decision)) and record.state == SUCCEEDED:
+        record = event.late if type(event) is Note else event
+        if (type(record) is Result or type(record) is Decision) and record.state == SUCCEEDED:
             earlier = found.get(id)
             if _has_value(record) or earlier is None or earlier.attempt != record.attempt:
                 record.value = record.value.copy()  # lets go of the block that it was read from

@@ -1,7 +1,7 @@
 """What the ledger leaves in the log: inputs, times, output and values, read only when asked for."""
 
 from collections.abc import Collection, Container, Iterable, Iterator
-from typing import Any
+from typing import Any, get_args
 
 import msgspec
 
@@ -28,6 +28,7 @@ LIST_LINES = (b'{"type":"rows"', b'{"type":"list"', _RENAME)
 _FEW = 20
 
 Event = TaskRecord | Hold
+_EVENTS = frozenset(get_args(Event))
 
 
 def inputs(journal: Journal, wanted: Container[str] | None = None, after: Position | None = None) -> dict[str, Any]:
@@ -77,14 +78,16 @@ def events(journal: Journal, ids: Collection[str] | None = None) -> Iterator[tup
     needles = [b":" + msgspec.json.encode(id) for id in ids or ()] if few else []
     if few and not needles:
         return
+    record: Any
     for record in journal.scan(*needles):
-        if isinstance(record, Event):
-            id = record.task if isinstance(record, Hold) else record.id
+        kind = type(record)  # far quicker than `isinstance`
+        if kind in _EVENTS:
+            id = record.task if kind is Hold else record.id
             for later in renames:
                 id = later.get(id, id)
             if ids is None or id in ids:
                 yield id, record
-        elif isinstance(record, Renamed) and renames:
+        elif kind is Renamed and renames:
             renames.pop(0)
 
 
