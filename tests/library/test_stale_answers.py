@@ -1,5 +1,6 @@
 import asyncio
 import functools
+import os
 import threading
 import time
 from concurrent.futures import ProcessPoolExecutor
@@ -121,6 +122,42 @@ def test_a_rerun_takes_only_the_steps_that_differ(batch, tmp_path, in_pool):
         batch.resolve("id", "rerun", again=True)
         run(".", "b", version=2)
     assert path.read_text() == "a a! a? a. b b. b b. b b. "
+
+
+def test_true_is_another_input_than_one(batch):
+    def run(cell):
+        return batch.map(repr, {"a": [{"flag": cell}]}, changed="rerun").value("a")
+
+    assert [run(cell) for cell in (1, True, 0, False)] == [repr([{"flag": cell}]) for cell in (1, True, 0, False)]
+    assert run(3) == run(3.0)
+
+
+def shout(text):
+    return f"{text!r}{MARK_OF_SHOUTS}"
+
+
+def sign(text):
+    return text + os.environ["SIGNATURE"]
+
+
+MARK_OF_SHOUTS = "!"
+
+
+def test_a_plain_step_is_known_by_its_globals_arguments_and_environment(batch, monkeypatch):
+    def call(row):
+        task = fourstate.current()
+        os.environ["SIGNATURE"] = row["by"]
+        return task.step("sign", sign, task.step("shout", shout, row["text"]))
+
+    def run(text, by):
+        rows = {"first": {"text": f"{text!r}{by}", "by": "x"}, "second": {"text": text, "by": by}}
+        return batch.map(call, rows, changed="rerun").value("second")
+
+    monkeypatch.setenv("SIGNATURE", "")
+    assert [run(1, "a"), run(True, "a"), run(1.5, "a"), run("1", "b")] == ["1!a", "True!a", "1.5!a", "'1'!b"]
+    monkeypatch.setitem(globals(), "MARK_OF_SHOUTS", "?")
+    assert run("1", "b") == "'1'?b"
+    assert run("1", "c") == "'1'?c"
 
 
 def test_a_retry_keeps_a_finished_step_whatever_its_arguments(batch):

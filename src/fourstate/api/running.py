@@ -13,7 +13,6 @@ from fourstate.api.location import Location
 from fourstate.api.reading.status import Status
 from fourstate.api.tally import Tally
 from fourstate.core.ledger import Ledger
-from fourstate.core.options import RERUN
 from fourstate.core.records import Output, Plan, Record, Start
 from fourstate.core.scheduling.demand import UNKNOWN_DEMANDS
 from fourstate.core.scheduling.stop_request import Stop, StopRequest

@@ -6,8 +6,8 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from fourstate.core.states import FAILED
 from fourstate.core.options import RERUN
+from fourstate.core.states import FAILED
 from fourstate.core.transitions import TaskState
 from fourstate.engine.later_stages import stamps_of_later_stages
 from fourstate.engine.listed_files import ListedFiles

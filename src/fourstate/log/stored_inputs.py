@@ -5,6 +5,7 @@ from collections import defaultdict
 from typing import Any
 
 from fourstate.core.records import Listed, Renamed, Rows
+from fourstate.core.tasklist.identity import are_equal
 from fourstate.core.tasklist.inputs import InputsById, StoredInputs
 from fourstate.log.history import LIST_LINES, inputs_in
 from fourstate.log.journal import Journal
@@ -21,12 +22,13 @@ class _Staged:
         inputs = inputs_in(rows)
         start = given.places.get(rows.ids[0], 0) if rows.ids else 0
         stop = start + len(rows.ids)
-        if given.ids[start:stop] == rows.ids and given.inputs[start:stop] == inputs:  # as in most of an edited list
+        # So it is in most of an edited list.
+        if given.ids[start:stop] == rows.ids and all(map(are_equal, given.inputs[start:stop], inputs)):
             self.places_as_given.extend(range(start, stop))
             return
         for id, input in zip(rows.ids, inputs, strict=True):
             place = given.places.get(id)
-            if place is not None and given.inputs[place] == input:
+            if place is not None and are_equal(given.inputs[place], input):
                 self.places_as_given.append(place)
             else:
                 self.others[id] = input

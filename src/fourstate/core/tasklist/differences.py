@@ -11,7 +11,7 @@ from msgspec import Struct
 
 from fourstate.core.ledger import Ledger
 from fourstate.core.spelling import WIDTH, abridged, option
-from fourstate.core.tasklist.identity import BY_COLUMN, BY_HASH, BY_TEXT, TaskList, cell, narrowed, shape_of
+from fourstate.core.tasklist.identity import BY_COLUMN, BY_HASH, BY_TEXT, TaskList, are_equal, cell, narrowed, shape_of
 from fourstate.core.tasklist.inputs import StoredInputs
 from fourstate.core.tasklist.moves import moved_inputs, respelled_paths, same_rows, unplaced_in
 from fourstate.core.tasklist.rows import column_key
@@ -55,7 +55,7 @@ def compare(ledger: Ledger, stored: StoredInputs, task_list: TaskList, *, only_a
     difference.unplaced = [id for id in unplaced if id not in twins]
     for old, new in new_ids.items():
         before = stored[old] if old in stored else old  # noqa: SIM401 (it has no `get`)
-        if new in inputs and before != inputs[new]:
+        if new in inputs and not are_equal(before, inputs[new]):
             difference.unrecorded.add(new)
             is_under_new_rule = has_new_rule or old in twins
             now = _without_new_id(inputs[new], before, task_list.rule) if is_under_new_rule else inputs[new]

@@ -13,7 +13,7 @@ from msgspec.structs import replace
 from fourstate.core.hashing import blake2b
 from fourstate.core.spelling import option
 from fourstate.core.tasklist.inputs import InputsById, selected
-from fourstate.core.tasklist.rows import MAX_INPUT_BYTES, MAX_TASKS, column_key, column_keys
+from fourstate.core.tasklist.rows import MAX_INPUT_BYTES, MAX_TASKS, Row, column_key, column_keys
 from fourstate.errors import UsageError
 
 BY_TEXT = "text"
@@ -97,6 +97,16 @@ def fingerprint(input: Any, is_row: bool) -> bytes:
             if cell != ""
         }
     return _canonical(input)
+
+
+def are_equal(one: Any, other: Any) -> bool:
+    """For inputs. Python's `==` takes True for 1, and would miss that edit."""
+    if one != other:
+        return False
+    if type(one) in (str, Row) or type(other) in (str, Row):  # all text
+        return True
+    # 3 and 3.0 stay equal: one blank turns a pandas column of integers into floats.
+    return _canonical(one).replace(b".0", b"") == _canonical(other).replace(b".0", b"")
 
 
 def hashed_id(input: Any, is_row: bool) -> str:

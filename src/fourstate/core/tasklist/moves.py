@@ -6,7 +6,7 @@ from posixpath import normpath
 from typing import Any
 
 from fourstate.core.ledger import Ledger
-from fourstate.core.tasklist.identity import TaskList, narrowed, shape_of
+from fourstate.core.tasklist.identity import TaskList, are_equal, narrowed, shape_of
 from fourstate.core.tasklist.inputs import StoredInputs
 
 UNPLACED = "unplaced"
@@ -70,7 +70,7 @@ def moved_inputs(ledger: Ledger, stored: StoredInputs, task_list: TaskList) -> d
     """
     given = dict(zip(task_list.ids, task_list.inputs, strict=True))
     fingerprint = task_list.fingerprint
-    arrivals = [id for id, input in given.items() if id not in ledger.tasks or stored[id] != input]
+    arrivals = [id for id, input in given.items() if id not in ledger.tasks or not are_equal(stored[id], input)]
     has_reused_key = any(id in ledger.tasks for id in arrivals)
     if not arrivals or not (has_reused_key or given.keys() == set(map(str, range(len(given))))):
         return {}
