@@ -7,6 +7,7 @@ from msgspec.structs import replace
 
 from fourstate.api.functions import FunctionRun, Manner
 from fourstate.api.location import Location
+from fourstate.api.running import Listener
 from fourstate.core.outcomes import ResultRules
 from fourstate.core.quantities import seconds
 from fourstate.core.records import Work
