@@ -32,7 +32,6 @@ bench: .venv/.bench
 	$(BIN)/python -m benchmarks $(ROWS)
 
 bench-against: .venv/.bench
-	$(BIN)/python -m compileall -q src
 	$(BIN)/python -m benchmarks.against $(COMMIT) $(ROWS)
 
 # A .venv whose Python is too old, or gone, is made anew, before make looks at what is in it.

@@ -17,13 +17,16 @@ from servers import Postgres, Redis
 
 from benchmarks import large, wide
 from benchmarks.commands import SLOW_SYNC
-from benchmarks.timing import CHECKOUT, THIS, Install, counts, scratch, timed
+from benchmarks.timing import CHECKOUT, Install, counts, scratch, timed
 
 PAIRS = int(os.environ.get("ROUNDS", 9))
 ALLOWED = 1.05
 TASKS = 3000
 Timings = Iterator[tuple[str, float]]
 """Each row's name and its seconds. The next row is timed only when it is asked for."""
+Rows = Callable[[Install, Path], Timings]
+"""The path is a folder that is kept from round to round."""
+_KEPT = CHECKOUT / ".venv" / "compared"
 
 _CALLS = """
 import asyncio, time, fourstate
@@ -119,7 +122,7 @@ def every_feature(install: Install, _: Path) -> Timings:
                     yield f"{kind}, {size:,} tasks, {name}", cost.seconds
 
 
-ROWS: dict[str, Callable[[Install, Path], Timings]] = {
+ROWS: dict[str, Rows] = {
     "commands": commands,
     "scripts": scripts,
     "functions": functions,
@@ -132,25 +135,29 @@ ROWS: dict[str, Callable[[Install, Path], Timings]] = {
 
 
 def install_commit(commit: str) -> Install:
-    """It is kept inside .venv for the next time."""
     git = ("git", "-C", CHECKOUT)
     name = subprocess.check_output([*git, "rev-parse", "--verify", f"{commit}^{{commit}}"], text=True).strip()
-    source = CHECKOUT / ".venv" / "commits" / name
-    install = Install(source, str(source / ".venv" / "bin" / "python"))
-    if not os.path.exists(install.command):
-        source.mkdir(parents=True, exist_ok=True)
-        subprocess.run(["tar", "-xC", source], input=subprocess.check_output([*git, "archive", name]), check=True)
-        subprocess.run([sys.executable, "-m", "venv", source / ".venv"], check=True)
-        subprocess.run([install.python, "-m", "pip", "install", "--quiet", f"{source}[bench]"], check=True)
+    source = _KEPT / name
+    source.mkdir(parents=True, exist_ok=True)
+    subprocess.run(["tar", "-xC", source], input=subprocess.check_output([*git, "archive", name]), check=True)
+    return _install(source, source / ".venv")
+
+
+def _install(source: Path, venv: Path) -> Install:
+    """Both are installed as a user would. An editable install in a large environment starts more slowly."""
+    install = Install(source, str(venv / "bin" / "python"))
+    if not venv.exists():
+        subprocess.run([sys.executable, "-m", "venv", venv], check=True)
+    subprocess.run([install.python, "-m", "pip", "install", "--quiet", f"{source}[bench]"], check=True)
     return install
 
 
-def time_in_pairs(rows: Callable[[Install, Path], Timings], earlier: Install) -> dict[str, list[dict[Install, float]]]:
+def time_in_pairs(rows: Rows, earlier: Install, this: Install) -> dict[str, list[dict[Install, float]]]:
     pairs = defaultdict(list)
     with ExitStack() as stack:
-        kept = {install: stack.enter_context(scratch()) for install in (earlier, THIS)}
+        kept = {install: stack.enter_context(scratch()) for install in (earlier, this)}
         for number in range(PAIRS):
-            order = (THIS, earlier) if number % 2 else (earlier, THIS)
+            order = (this, earlier) if number % 2 else (earlier, this)
             os.sync()
             for (name, first), (_, second) in zip(*(rows(one, kept[one]) for one in order), strict=True):
                 pairs[name].append(dict(zip(order, (first, second), strict=True)))
@@ -161,11 +168,12 @@ def main(commit: str, names: list[str]) -> None:
     if unknown := set(names) - ROWS.keys():
         sys.exit(f"No such row: {', '.join(unknown)}. Choose from: {', '.join(ROWS)}.")
     earlier = install_commit(commit)
+    this = _install(CHECKOUT, _KEPT / "checkout")
     print(f"{'':<52}{'then':>8}{'now':>9}  now/then, and its middle half")
     for group in names or ROWS:
-        for name, pairs in time_in_pairs(ROWS[group], earlier).items():
-            then, now = (median(pair[install] for pair in pairs) for install in (earlier, THIS))
-            low, ratio, high = quantiles((pair[THIS] / pair[earlier] for pair in pairs), method="inclusive")
+        for name, pairs in time_in_pairs(ROWS[group], earlier, this).items():
+            then, now = (median(pair[install] for pair in pairs) for install in (earlier, this))
+            low, ratio, high = quantiles((pair[this] / pair[earlier] for pair in pairs), method="inclusive")
             mark = "  slower" if ratio > ALLOWED else ""
             print(f"{name:<52}{then:7.3f}s {now:7.3f}s  {ratio:.2f}  {low:.2f} to {high:.2f}{mark}", flush=True)
 

@@ -33,6 +33,7 @@ _HOMES = {
 if not TYPE_CHECKING:  # so that a type checker still reports a misspelt name
 
     def __getattr__(name: str) -> object:
+        import gc
         import os
         from importlib import import_module
 
@@ -43,7 +44,13 @@ if not TYPE_CHECKING:  # so that a type checker still reports a misspelt name
         if os.name == "nt":
             raise ImportError("fourstate needs Linux or macOS. On Windows, run it in WSL.")
         home = next(module for module, names in _HOMES.items() if name in names)
-        found = globals()[name] = getattr(import_module(f"fourstate.{home}"), name)
+        was_collecting = gc.isenabled()
+        gc.disable()  # importing makes many objects and no garbage
+        try:
+            found = globals()[name] = getattr(import_module(f"fourstate.{home}"), name)
+        finally:
+            if was_collecting:
+                gc.enable()
         return found
 
     def __dir__() -> list[str]:

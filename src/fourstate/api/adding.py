@@ -16,7 +16,7 @@ from fourstate.core.spelling import option
 from fourstate.core.tasklist.differences import contrast
 from fourstate.core.tasklist.identity import BY_COLUMN, TaskList
 from fourstate.core.tasklist.order import order_by_column
-from fourstate.core.tasklist.recording import CHUNKS_A_COMMIT, rows
+from fourstate.core.tasklist.recording import rows, stage
 from fourstate.core.tasklist.rows import MAX_TASKS, Row, column_key, column_keys, numbered_columns
 from fourstate.engine.liveness.recovery import Recovery
 from fourstate.errors import UsageError
@@ -245,10 +245,7 @@ class Adder:
         coming = [id for id in chosen.ids if id in new or id in ledger.removed]
         order_of(chosen)  # refuses before anything is written
         token = os.urandom(4).hex()
-        chunks: list[Record] = list(rows(chosen, token))
-        while len(chunks) > CHUNKS_A_COMMIT:
-            self._journal.commit(chunks[:CHUNKS_A_COMMIT].copy)
-            del chunks[:CHUNKS_A_COMMIT]
+        chunks = stage(rows(chosen, token), self._journal.commit)
 
         def is_outdated() -> bool:
             self._journal.look_up(new)

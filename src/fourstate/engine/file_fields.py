@@ -14,8 +14,6 @@ from fourstate.core.raw_bytes import to_os
 from fourstate.core.records import Plan, Work
 from fourstate.core.tasklist.path_forms import TEXT_FORMS, in_form
 from fourstate.core.tasklist.rows import column_key
-from fourstate.core.tasklist.shell_words import INSTALLED, commands_in, folders_entered, words_read
-from fourstate.engine.file_stamps import matching
 
 WHOLE_INPUT = ""
 _WORDS = "*"  # of a line that is a command
@@ -63,6 +61,7 @@ def _sample(inputs: Sequence[Any]) -> list[Any]:
 
 
 def paths_built_by(command: Work, folder: str) -> set[str]:
+    from fourstate.core.tasklist.shell_words import folders_entered, words_read
     from fourstate.engine.commands_run import commands_run
 
     words = words_read("\n".join(map(" ".join, commands_run(command, 1, folder))))
@@ -82,10 +81,14 @@ def _is_more_than_a_cell(path: str) -> bool:
 def paths_in(input: Any, field: str) -> Iterator[tuple[str, str]]:
     """What may be paths, each after its place. That is the field, with a number if its cell holds several texts."""
     if field == _WORDS:
+        from fourstate.core.tasklist.shell_words import INSTALLED, commands_in
+
         words = (word for command in commands_in(input) for word in command if not word.startswith(INSTALLED))
         yield from ((f"{field}[{at}]", word) for at, word in enumerate(islice(words, _SAMPLED)))
         return
     if is_built(field) and "*" in field:
+        from fourstate.engine.file_stamps import matching
+
         yield from ((f"{field}[{path}]", path) for path in matching(_built(input, field) or ""))
         return
     if is_built(field):

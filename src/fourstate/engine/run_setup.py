@@ -106,7 +106,7 @@ class RunSetup:
             self.records(others)  # refuse before anything is written
             if self._listed is not staged:
                 staged = self._listed
-                last_rows = self._stage(journal)
+                last_rows = recording.stage(self._rows(), journal.commit)
             if journal.commit(decide):
                 return
 
@@ -115,16 +115,6 @@ class RunSetup:
         records = self.records(others)
         self._ledger.fold([*self._rows(), *records])
         return self._ledger
-
-    def _stage(self, journal: Journal) -> list[Record]:
-        """Commit the list's rows, but for the last few, which are returned."""
-        pending: list[Record] = []
-        for chunk in self._rows():
-            if len(pending) == recording.CHUNKS_A_COMMIT:
-                journal.commit(pending.copy)
-                pending = []
-            pending.append(chunk)
-        return pending
 
     def _rows(self) -> Iterator[Rows]:
         if self._listed and self._new_rows:

@@ -64,8 +64,6 @@ class FileStore:
             return FileLog(folder, self.host)
 
     def create(self, name: str, header: bytes) -> None:
-        import shutil
-
         with self._reporting("write to"):
             disk.make_folder(self._folder)
             ignore_in_git(self._folder)
@@ -75,6 +73,8 @@ class FileStore:
                 disk.write_file(draft / LOG_NAME, frame(Position(), header)[0])
                 os.rename(draft, self._folder / name)
             except OSError as error:
+                import shutil
+
                 shutil.rmtree(draft, ignore_errors=True)
                 if error.errno not in (errno.ENOTEMPTY, errno.EEXIST):
                     raise

@@ -8,7 +8,6 @@ from threading import Event, RLock, Thread
 from typing import TYPE_CHECKING, Any, TextIO
 
 from fourstate.core.ledger import Ledger
-from fourstate.views.meter import Meter
 from fourstate.views.words import plain
 
 if TYPE_CHECKING:
@@ -36,7 +35,7 @@ class Progress:
         names: Callable[[str], str] = str,
         activity_of: Callable[[str], str] | None = None,
     ) -> None:
-        self._meter = Meter(ledger, runner_id, names, activity_of)
+        self._watched = (ledger, runner_id, names, activity_of)
         self._terminal: TextIO | None = None
         self._screen: TerminalScreen | NotebookScreen | None = None
         self._lock = RLock()  # held by whoever writes to the terminal
@@ -57,6 +56,9 @@ class Progress:
                     self._undo.enter_context(_redirected(name, self.hidden))
         else:
             return self
+        from fourstate.views.meter import Meter
+
+        self._meter = Meter(*self._watched)
         thread = Thread(target=self._keep_drawing, name="fourstate progress", daemon=True)
         thread.start()
         self._undo.callback(self._stop_drawing, thread)

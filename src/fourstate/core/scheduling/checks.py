@@ -6,7 +6,7 @@ from fourstate.core.decisions import DecisionDraft, decide
 from fourstate.core.ledger import Ledger
 from fourstate.core.records import Hold, Record
 from fourstate.core.scheduling.backlog import Backlog
-from fourstate.core.scheduling.eligibility import ClearingRules
+from fourstate.core.scheduling.clearing import ClearingRules
 from fourstate.core.scheduling.hand import Hand
 from fourstate.core.scheduling.proposal import Check, CheckKind, Proposal
 from fourstate.core.states import INSPECT, PERSON, Cause

@@ -1,7 +1,7 @@
 """A list as records. Only the rows that the log lacks are written."""
 
 from array import array
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 
 import msgspec
 from msgspec.structs import replace
@@ -13,8 +13,8 @@ from fourstate.core.tasklist.differences import Difference
 from fourstate.core.tasklist.identity import TaskList
 from fourstate.core.tasklist.rows import column_key
 
-CHUNKS_A_COMMIT = 2  # a reader holds a whole commit in memory, several times over
 _CHUNK_BYTES = 1_000_000
+_COMMIT_BYTES = 1_500_000  # a reader holds a whole commit in memory, several times over
 _WORTH_A_LAYOUT = 10  # rows in a stretch, on average
 
 
@@ -29,6 +29,20 @@ def rows(task_list: TaskList, token: str) -> Iterator[Rows]:
         yield Rows(token, ids, ABSENT if inputs == ids else msgspec.Raw(encoded))
         done += len(ids)
         count = max(1, min(count * 16, count * _CHUNK_BYTES // len(encoded)))
+
+
+def stage(chunks: Iterable[Rows], commit: Callable[[Callable[[], list[Record]]], object]) -> list[Record]:
+    """Commit a long list's rows. The last few, or all of a short list, are returned to share a later commit."""
+    pending: list[Record] = []
+    size = 0
+    for chunk in chunks:
+        if size > _COMMIT_BYTES:
+            commit(pending.copy)
+            pending = []
+            size = 0
+        pending.append(chunk)
+        size += len(chunk.inputs) + sum(map(len, chunk.ids))
+    return pending
 
 
 def replacing(

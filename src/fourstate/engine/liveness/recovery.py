@@ -45,7 +45,7 @@ from fourstate.core.records import Decision, Joined, Left, Record, Result, Start
 from fourstate.core.spend import UNREPORTED
 from fourstate.core.states import INTERRUPTED, PRESUMED, Cause, StopReason
 from fourstate.core.transitions import UNTOUCHED
-from fourstate.engine.liveness import presence, slots, unsynced
+from fourstate.engine.liveness import presence, slots
 from fourstate.errors import DamagedLog
 from fourstate.log.journal import Journal
 from fourstate.stores import mounts
@@ -232,6 +232,8 @@ class Recovery:
         if ledger.omitted:
             self._journal.read_in_full()
         coming = [result for result in liveness.results if ledger.tasks.get(result.id, UNTOUCHED).awaits(result)]
+        from fourstate.engine.liveness import unsynced
+
         liveness.holds += unsynced.holds(self._journal, runner.runner, why, coming)
 
     def _is_current(self, result: Result, runner: Joined) -> bool:

@@ -19,7 +19,6 @@ from fourstate.core.scheduling.gates.count import CountGate
 from fourstate.core.scheduling.gates.deadline import DeadlineGate
 from fourstate.core.scheduling.gates.gate import Allowance, Gate
 from fourstate.core.scheduling.gates.halt import DEFAULT_HALT_AFTER, HaltGate
-from fourstate.core.scheduling.gates.pace import PaceGate, is_refusal
 from fourstate.core.scheduling.gates.pause import PauseGate
 from fourstate.core.scheduling.gates.person import PersonGate
 from fourstate.core.scheduling.gates.rate import RateGate
@@ -98,6 +97,8 @@ class Gates:
 
     def after_limit(self, start: Start, hit: LimitHit, *, started: int, jobs: int) -> LimitHit:
         """Learn from a refusal. The hit comes back `paced` if slowing down is enough. `started` counts all starts."""
+        from fourstate.core.scheduling.gates.pace import PaceGate, is_refusal  # most runs meet no limit
+
         if not is_refusal(start, hit, self._clock.wall):
             return hit
         pace = self._others.get("pace")
