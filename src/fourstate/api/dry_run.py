@@ -8,7 +8,7 @@ from msgspec import Struct
 from fourstate.api.commands import CommandRun
 from fourstate.core.ledger import Ledger
 from fourstate.core.scheduling.forecast import Forecast, forecast
-from fourstate.engine.liveness.recovery import Liveness
+from fourstate.engine.liveness import Liveness
 from fourstate.engine.run_setup import RunSetup
 from fourstate.engine.snapshot import Snapshot
 from fourstate.log import history

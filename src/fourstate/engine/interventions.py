@@ -7,8 +7,9 @@ from fourstate.core.ledger import Ledger
 from fourstate.core.records import Record, Start, StopAsked
 from fourstate.core.states import Cause
 from fourstate.core.transitions import TaskState
+from fourstate.engine.liveness import Liveness
 from fourstate.engine.liveness.orphans import Orphans
-from fourstate.engine.liveness.recovery import Liveness, Recovery
+from fourstate.engine.liveness.recovery import Recovery
 from fourstate.log.journal import Journal
 from fourstate.system.host import user_name
 from fourstate.system.processes import DEFAULT_GRACE

@@ -6,9 +6,10 @@ from fourstate.core.records import Left, Record
 from fourstate.core.scheduling.stop_request import Stop
 from fourstate.core.states import Cause
 from fourstate.engine.flusher import flushes_in_background
+from fourstate.engine.liveness import Liveness
 from fourstate.engine.liveness.orphans import Orphans
 from fourstate.engine.liveness.presence import Presence
-from fourstate.engine.liveness.recovery import Liveness, Recovery
+from fourstate.engine.liveness.recovery import Recovery
 from fourstate.engine.run_setup import RunRequest, RunSetup
 from fourstate.errors import Unreachable
 from fourstate.log.journal import Journal

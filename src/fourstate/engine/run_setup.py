@@ -37,7 +37,7 @@ from fourstate.core.tasklist.moves import UNPLACED, unplaced_in
 from fourstate.core.tasklist.revision import Replacement, Revision, is_other_work
 from fourstate.core.tasklist.steps import StepChange
 from fourstate.core.transitions import UNTOUCHED
-from fourstate.engine.liveness.recovery import Liveness
+from fourstate.engine.liveness import Liveness
 from fourstate.errors import Busy, UsageError
 from fourstate.log.journal import Journal
 from fourstate.stores import redacted

@@ -10,7 +10,7 @@ from fourstate.core.ledger import Ledger
 from fourstate.core.records import FORMAT, Record, Upgraded, decode, encode
 from fourstate.core.transitions import IllegalMove
 from fourstate.errors import DamagedLog, Unreachable
-from fourstate.log import cache, formats, payloads
+from fourstate.log import cache, formats
 from fourstate.log.brief_failures import BriefFailures
 from fourstate.stores.base import Log, Position
 from fourstate.stores.file_log import FileLog
@@ -151,6 +151,8 @@ class Journal:
     def _write(self, records: Sequence[Record]) -> bool:
         lines = encode(records)
         if self.log.server and b'"file":' in lines:  # far quicker than asking each record
+            from fourstate.log import payloads
+
             payloads.upload(self.log, records)
         try:
             return self._send(records, lines)

@@ -2,7 +2,6 @@
 
 import os
 import re
-import select
 import time
 from collections.abc import Iterator
 from contextlib import suppress
@@ -90,6 +89,8 @@ def files_open_to_write(pid: int) -> Iterator[str]:
 
 def input_has_ended(pid: int) -> bool:
     """Whether the process's stdin is a pipe to which nobody can write any more."""
+    import select
+
     stdin = f"/proc/{pid}/fd/0"
     try:
         if not os.readlink(stdin).startswith("pipe:"):

@@ -2,7 +2,6 @@
 
 from typing import Any
 
-from fourstate.core import quantities
 from fourstate.core.ledger import Ledger
 from fourstate.core.spend import TotalSpend
 
@@ -44,6 +43,8 @@ def of_batch(ledger: Ledger) -> str | None:
     if spent.unpriced and spent.priced:
         text += f" Attempts whose full cost is not known: {spent.unpriced:,}."
     if ledger.plan and (budget := ledger.plan.options.get("budget")) is not None:
+        from fourstate.core import quantities
+
         text += f" The budget is {dollars(quantities.dollars(budget))}."
     return text
 

@@ -9,7 +9,7 @@ from fourstate.core import summary
 from fourstate.core.ledger import Ledger
 from fourstate.core.spelling import option
 from fourstate.core.states import INTERRUPTED, NO_TRACE, RUNNING, SUCCEEDED, WAIT, Cause, State, StopReason
-from fourstate.views import next_steps, notices, order, spend, submissions
+from fourstate.views import next_steps, order, spend, submissions
 from fourstate.views.names import Names
 from fourstate.views.words import Hints, one_line, some, tasks, timestamp, when, with_detail, wrapped
 
@@ -131,10 +131,13 @@ def remarks(status: Status) -> Iterator[str]:
         yield f"Still alive, though the runner died: {named(status.orphans, 60)}. {outlook}"
     if lacking := summary.lacking_values(ledger):
         yield f"Succeeded, but the value could not be stored: {named(lacking, 60)}. batch.rescue(id) loads a copy."
-    if ledger.pause and status.has_more_to_run:
-        yield f"Paused. {notices.pause(ledger.pause, name)}"
-    if ledger.amendments.paused:
-        yield notices.paused_by_person(ledger.amendments.paused)
+    if ledger.pause or ledger.amendments.paused:
+        from fourstate.views import notices
+
+        if ledger.pause and status.has_more_to_run:
+            yield f"Paused. {notices.pause(ledger.pause, name)}"
+        if ledger.amendments.paused:
+            yield notices.paused_by_person(ledger.amendments.paused)
     yield from order.remarks(ledger)
     if stopped := _why_it_stopped(status):
         yield stopped

@@ -8,7 +8,6 @@ from typing import Any
 from fourstate.api.location import Location
 from fourstate.core.ledger import Ledger
 from fourstate.engine.snapshot import Snapshot
-from fourstate.log import history
 
 
 class Reader:
@@ -39,6 +38,8 @@ class Reader:
         """The first call reads every input, so it is for a caller who will ask about many."""
         lists = (self.ledger.listed, len(self.ledger.amendments.arrivals))
         if id not in self._inputs and self._inputs_as_of != lists:
+            from fourstate.log import history
+
             self._inputs_as_of = lists
             self._inputs = history.inputs(self.snapshot.journal)
         return self._inputs.get(id)

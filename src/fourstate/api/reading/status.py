@@ -13,9 +13,8 @@ from fourstate.core.ledger import Ledger
 from fourstate.core.records import Left
 from fourstate.core.states import CLEARED, FAILED, INTERRUPTED, NO_TRACE, PERSON, RUN, RUNNING, Next, State, StopReason
 from fourstate.core.transitions import UNTOUCHED, TaskState
-from fourstate.engine.liveness.recovery import Liveness
+from fourstate.engine.liveness import Liveness
 from fourstate.errors import StoreError
-from fourstate.log import history
 from fourstate.log.journal import Journal
 from fourstate.system.host import THIS_HOST
 
@@ -117,6 +116,8 @@ class Status:
             lists.append([self.ledger.pause.task])
         self.inputs = {id: known(id) for ids in lists for id in ids[:MOST_NAMED]}
         if unknown := {id for id, input in self.inputs.items() if input is None}:
+            from fourstate.log import history
+
             self.inputs.update(history.inputs(journal, unknown))
 
 

@@ -8,7 +8,7 @@ from weakref import WeakSet
 from msgspec.structs import replace
 
 from fourstate.core.records import Joined, Result, decode, encode
-from fourstate.engine.liveness import slots
+from fourstate.engine.liveness import live_folder, slots
 from fourstate.engine.liveness.lease import Lease
 from fourstate.log import payloads
 from fourstate.stores.base import Log
@@ -25,7 +25,7 @@ _held: WeakSet["Presence"] = WeakSet()
 
 
 def presence_path(log: Log, runner: str) -> Path:
-    return slots.live_folder(log) / runner
+    return live_folder(log) / runner
 
 
 class Presence:

@@ -41,11 +41,11 @@ from enum import Enum, auto
 from msgspec import Struct
 
 from fourstate.core.outcomes import Outcome, ResultRules, delivery
-from fourstate.core.records import Decision, Joined, Left, Record, Result, Start
+from fourstate.core.records import Joined, Left, Record, Result, Start
 from fourstate.core.spend import UNREPORTED
 from fourstate.core.states import INTERRUPTED, PRESUMED, Cause, StopReason
 from fourstate.core.transitions import UNTOUCHED
-from fourstate.engine.liveness import presence, slots
+from fourstate.engine.liveness import Liveness, live_folder, presence, slots, unsynced
 from fourstate.errors import DamagedLog
 from fourstate.log.journal import Journal
 from fourstate.stores import mounts
@@ -59,15 +59,6 @@ class _Life(Enum):
     ALIVE = auto()
     DEAD = auto()
     OUT_OF_CONTACT = auto()
-
-
-class Liveness(Struct):
-    alive: list[Joined] = []
-    orphans: list[Start] = []  # running, though their runner is dead
-    dead: list[Joined] = []  # with nothing left running
-    results: list[Result] = []
-    holds: list[Decision] = []  # of successes whose files may be lost
-    runners: set[str] = set()  # all that it speaks of; the ledger may since have gained more
 
 
 class EndedOrphan(Struct, frozen=True):
@@ -89,7 +80,7 @@ class Recovery:
 
     def check_files(self, *, writing: bool = False) -> None:
         """Catch up, and refuse a log that ends before the start of an attempt that left its file."""
-        marks = {path: slots.read_mark(path) for path in slots.live_folder(self._log).glob("*.lock")}
+        marks = {path: slots.read_mark(path) for path in live_folder(self._log).glob("*.lock")}
         self._journal.catch_up()
         hosts = {runner.host for runner in self._journal.ledger.runners.values()}
         mounts.refuse_second_host(self._log, self._host.name(), hosts, writing=writing)
@@ -232,8 +223,6 @@ class Recovery:
         if ledger.omitted:
             self._journal.read_in_full()
         coming = [result for result in liveness.results if ledger.tasks.get(result.id, UNTOUCHED).awaits(result)]
-        from fourstate.engine.liveness import unsynced
-
         liveness.holds += unsynced.holds(self._journal, runner.runner, why, coming)
 
     def _is_current(self, result: Result, runner: Joined) -> bool:

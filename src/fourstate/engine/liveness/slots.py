@@ -13,6 +13,7 @@ from msgspec import Struct
 from fourstate.core.hashing import blake2b
 from fourstate.core.ledger import Ledger
 from fourstate.core.records import Output, Start
+from fourstate.engine.liveness import live_folder
 from fourstate.log import payloads
 from fourstate.stores.base import Log
 from fourstate.system import disk
@@ -38,10 +39,6 @@ def task_key(ledger: Ledger, id: str) -> str:
 def token(key: str, start: Start) -> str:
     """Names one start, in its processes' environment and in its files."""
     return f"{key}-{start.attempt}-{start.step}"
-
-
-def live_folder(log: Log) -> Path:
-    return log.folder / "live"
 
 
 def lock_path(log: Log, runner: str, slot: int) -> str:

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from fourstate.core.states import Cause
-from fourstate.engine.liveness import slots
+from fourstate.engine.liveness import live_folder, slots
 from fourstate.engine.liveness.recovery import Recovery
 from fourstate.engine.repair.in_memory import Rebuilt, rebuild
 from fourstate.errors import Busy, DamagedLog, StoreError
@@ -46,7 +46,7 @@ def repair(journal: Journal, *, dry_run: bool = False) -> Repair | None:
             if not log.is_in_place():
                 raise Busy(f"Another process has just replaced {log.where}. Look at it again with `fourstate status`.")
             original = next(log.folder / name for name in names if not (log.folder / name).exists())
-            left_behind = list(slots.live_folder(log).glob("*"))
+            left_behind = list(live_folder(log).glob("*"))
             if any(not path.suffix and disk.is_locked(path) for path in left_behind):
                 raise Busy(_in_use("A runner", log))
             found = rebuild(journal, damage, "" if dry_run else original.name)

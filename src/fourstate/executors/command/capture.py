@@ -4,7 +4,7 @@ import os
 from pathlib import Path
 
 from fourstate.core.records import Output, Payload
-from fourstate.engine.liveness import slots
+from fourstate.engine.liveness import live_folder
 from fourstate.limits import TAIL_BYTES
 from fourstate.log import payloads
 from fourstate.stores.base import Log
@@ -22,7 +22,7 @@ class Capture:
 
     @property
     def _path(self) -> Path:
-        return slots.live_folder(self._log) / self._name  # the batch may have been moved
+        return live_folder(self._log) / self._name  # the batch may have been moved
 
     def reset(self) -> None:
         if self.size and self._fd >= 0:
