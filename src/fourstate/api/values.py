@@ -64,14 +64,13 @@ class Moment(NamedTuple):
             if self.status.damage:
                 yield Snapshot(journal).journal
                 return
+            journal.return_to(self.status.ledger, self.position)
             header = next(journal.scan(b'{"type":"batch"', to_end=True), None)
             if not isinstance(header, Header) or header.uid != self.status.ledger.uid:
                 raise UsageError(
                     f"The batch {location.name!r} was started afresh after this report was made. "
                     "`fourstate batches` shows the name under which the earlier one is kept."
                 )
-            journal.ledger = self.status.ledger
-            journal.position = self.position
             yield journal
 
 

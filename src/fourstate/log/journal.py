@@ -49,6 +49,13 @@ class Journal:
             self._cached = sys.maxsize
             self.ledger.become(Ledger())
 
+    def return_to(self, ledger: Ledger, position: Position) -> None:
+        """Stand where an earlier journal of this log stood, in order to `scan` what it had seen."""
+        self.ledger = ledger
+        self.position = position
+        if isinstance(self.log, FileLog):
+            self.log.note_safe(position)
+
     @shielded
     def catch_up(self) -> None:
         with self.lock:

@@ -130,9 +130,13 @@ class FileLog:
     def _blocks(self, end: int, start: int = 0) -> Iterator[bytes]:
         return (self._bytes(at, _BLOCK, end) for at in range(start, end, _BLOCK))
 
+    def note_safe(self, position: Position) -> None:
+        """The caller has read this far before, so reading it again needs no sync."""
+        self._synced = position.offset
+
     def _make_safe(self, end: Position) -> None:
         """A writer may have died between its write and its sync. Nobody may act on that until it is safe."""
-        if end.offset <= self._synced:
+        if end.offset <= self._synced or end.commit == 1:  # a log gets its name only once its first commit is synced
             return
         if self._failed:
             raise self._failed

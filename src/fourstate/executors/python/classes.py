@@ -1,6 +1,5 @@
 """Telling classes apart without importing their packages, and reading the fields that they declare."""
 
-import dataclasses
 from collections.abc import Callable
 from functools import lru_cache
 from typing import Any, TypeVar
@@ -28,8 +27,10 @@ def field_names(cls: Any) -> list[str] | None:
     """Of a dataclass, a pydantic model, an attrs class or a struct. None for any other."""
     if is_model(cls):
         return list(cls.model_fields)
-    if dataclasses.is_dataclass(cls):
-        return [field.name for field in dataclasses.fields(cls)]
+    if hasattr(cls, "__dataclass_fields__"):
+        from dataclasses import fields
+
+        return [field.name for field in fields(cls)]
     if hasattr(cls, "__attrs_attrs__"):
         return [field.name for field in cls.__attrs_attrs__]
     return list(cls.__struct_fields__) if hasattr(cls, "__struct_fields__") else None
