@@ -23,6 +23,7 @@ from fourstate.core.states import SUCCEEDED
 from fourstate.core.tasklist.identity import TaskList
 from fourstate.core.tasklist.likeness import purpose_of
 from fourstate.core.tasklist.order import order_by_column
+from fourstate.core.transitions import UNTOUCHED
 from fourstate.engine import lifecycle, origins, repeats
 from fourstate.engine.flusher import check_folder
 from fourstate.engine.repeats import tasks_of_another_file
@@ -244,11 +245,10 @@ class ListRun(CommandRun):
         return request
 
     def _may_run(self, task_list: TaskList, ledger: Ledger) -> Iterator[tuple[str, Any]]:
-        reruns_everything = self.options.get("changed") == RERUN
-        tasks = ledger.tasks
-        for id, item in zip(task_list.ids, task_list.inputs, strict=True):
-            if reruns_everything or id not in tasks or tasks[id].state != SUCCEEDED:
-                yield id, item
+        listed = zip(task_list.ids, task_list.inputs, strict=True)
+        if self.options.get("changed") == RERUN or not ledger.tasks:
+            return listed
+        return ((id, item) for id, item in listed if ledger.tasks.get(id, UNTOUCHED).state != SUCCEEDED)
 
     def _place_finder(self, task_list: TaskList) -> Callable[[str], str]:
         def place_of(id: str) -> str:

@@ -330,7 +330,7 @@ class Run(Adapter, ABC):
     def runner_id(self) -> str:
         return self.runner.id
 
-    @property
+    @cached_property
     def ledger(self) -> Ledger:
         return self.runner.journal.ledger
 

@@ -91,6 +91,8 @@ class RunDisplay(Listener):
 
     def recorded(self, records: Sequence[Record]) -> None:
         for record in records:
+            if type(record) is Start:
+                continue
             if isinstance(record, Result):
                 if self._tagged_streams:
                     self._end_tagged_streams(record.id)

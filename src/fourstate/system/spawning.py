@@ -21,6 +21,7 @@ class Spawner:
         # Tasks inherit their lock under this number, which is above those that scripts redirect.
         self._lock_number = fcntl.fcntl(self._null, fcntl.F_DUPFD_CLOEXEC, 19)
         self._start = self._by_posix_spawn
+        self._to_reset = _signals_to_reset()
 
     def close(self) -> None:
         os.close(self._null)
@@ -68,7 +69,7 @@ class Spawner:
         actions = [(os.POSIX_SPAWN_DUP2, fd, number) for number, fd in fds.items()]
         start = os.posix_spawn if path else os.posix_spawnp
         try:
-            return start(path or argv[0], argv, env, file_actions=actions, setsid=setsid, setsigdef=_IGNORED_BY_US)
+            return start(path or argv[0], argv, env, file_actions=actions, setsid=setsid, setsigdef=self._to_reset)
         except NotImplementedError:  # a Python that was built for an old C library, as conda's is, lacks `setsid`
             self._start = self._by_popen
             return self._start(path, argv, env, fds, setsid)
@@ -102,6 +103,15 @@ class Spawner:
             os.dup2(self._null, self._lock_number, inheritable=False)
         child.returncode = 0  # or Popen would reap it
         return child.pid
+
+
+def _signals_to_reset() -> list[int]:
+    """All but those that we were started with ignored, as by nohup.
+
+    Any that is not named here costs the C library one more system call at each start, to ask how it is handled.
+    """
+    settable = signal.valid_signals() - {signal.SIGKILL, signal.SIGSTOP}
+    return [int(one) for one in settable if one in _IGNORED_BY_US or signal.getsignal(one) != signal.SIG_IGN]
 
 
 def _holding(data: bytes) -> int:

@@ -28,9 +28,11 @@ class Context:
         self.base[b"FOURSTATE_BATCH"] = journal.log.name.encode()
 
     def input(self, id: str) -> Any:
-        if id not in self._inputs:  # a removed row, or one that another runner added
+        try:
+            return self._inputs[id]
+        except KeyError:  # a removed row, or one that another runner added
             self.load_inputs()
-        return self._inputs[id]
+            return self._inputs[id]
 
     def number(self, id: str) -> int:
         if id not in self._numbers:  # the first to be asked for, or one that was added since
