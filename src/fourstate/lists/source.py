@@ -13,6 +13,8 @@ from fourstate.lists.list_file import too_large, too_many
 from fourstate.lists.spool import Spool
 
 MAX_LIST_BYTES = 2_000_000_000
+_WITHIN_EVERY_LIMIT = min(MAX_INPUT_BYTES, 2 * MAX_TASKS)
+_LONG_LINE = MAX_LIST_BYTES // MAX_TASKS  # a list of longer ones is too big before it has too many
 _BLOCK = 1 << 20
 _LONGEST_ESCAPE = len(r"\u0041")
 _SAVE_AS = "Save it as .xlsx or .csv."
@@ -24,10 +26,11 @@ def read_bytes(path: str | None, format: str, null: bool) -> Spool:
         if path is None and sys.stdin is None:
             raise UsageError("it is closed. Name a list file.")
         with nullcontext(sys.stdin.buffer) if path is None else open(path, "rb") as file:
-            if path is not None and os.fstat(file.fileno()).st_size > MAX_LIST_BYTES:
+            size = 0 if path is None else os.fstat(file.fileno()).st_size  # that of a pipe is 0 too
+            if size > MAX_LIST_BYTES:
                 raise too_big()
             blocks = iter(lambda: file.read(_BLOCK), b"")
-            if format not in ("json", "xlsx"):
+            if format not in ("json", "xlsx") and not 0 < size <= _WITHIN_EVERY_LIMIT:
                 blocks = _within_limits(blocks, b"\0" if null else b"\n", format in ("csv", "tsv"))
             return _gather(blocks)
     except OSError as error:
@@ -58,14 +61,16 @@ def _within_limits(blocks: Iterator[bytes], end: bytes, quoting: bool) -> Iterat
         unended = 0 if end in block or b"\r" in block else unended + len(block)
         if unended > MAX_INPUT_BYTES * _LONGEST_ESCAPE:
             raise too_large(line)
-        line += block.count(end)
+        ends = block.count(end)
+        line += ends
         outside = block
         if quoting:
             parts = block.split(b'"')
             outside = b"x".join(parts[quotes % 2 :: 2])
             quotes += len(parts) - 1
-        # Less one for a line that the block's edge cuts in two.
-        tasks += len(outside.translate(None, padding).replace(end, b"\n").split()) - 1
+        if ends * _LONG_LINE > len(block) or b"\r" in block:
+            # Less one for a line that the block's edge cuts in two.
+            tasks += len(outside.translate(None, padding).replace(end, b"\n").split()) - 1
         if tasks > MAX_TASKS + 1000:  # room for a title and a header
             raise too_many()
         yield block

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Collection, Container, Iterable, Iterator, Mapping, Sequence
 from functools import partial
 from itertools import chain, compress
-from operator import not_
+from operator import itemgetter, not_
 from typing import Any
 
 import msgspec
@@ -164,7 +164,7 @@ def identify(
             f"Tasks take their ids from the column {id_column!r}, but the list has only "
             f"{', '.join(map(repr, columns))}. Name one of those with {option('id')}."
         )
-    ids = _shared((row[name].strip() for row in items), known)
+    ids = _shared(map(str.strip, map(itemgetter(name), items)), known)
     if "" in ids:
         raise UsageError(
             f"Line {lines[ids.index('')]} has nothing in the id column {name!r}. "
