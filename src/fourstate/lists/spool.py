@@ -4,11 +4,12 @@ import os
 import weakref
 from array import array
 from bisect import bisect_left
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from typing import IO, Any
 
 import msgspec
 
+from fourstate.core.tasklist.inputs import EncodedInputs
 from fourstate.core.tasklist.rows import Row
 from fourstate.errors import UsageError
 
@@ -61,7 +62,7 @@ class Spool:
             ) from None
 
 
-class SpooledItems(Sequence[Any]):
+class SpooledItems(EncodedInputs):
     """Lines or rows, kept in a spool as JSON Lines. Each is made anew whenever it is asked for."""
 
     def __init__(self) -> None:
@@ -93,6 +94,10 @@ class SpooledItems(Sequence[Any]):
             stop = bisect_left(self._offsets, self._offsets[start] + BLOCK, hi=len(self))
             yield from self._between(start, stop)
             start = stop
+
+    def as_json(self, start: int, stop: int) -> bytes:
+        lines = self._spool.read(self._offsets[start], self._offsets[stop] - 1)
+        return b"[%b]" % lines.replace(b"\n", b",")
 
     def _between(self, start: int, stop: int) -> list[Any]:
         items = _decode_lines(self._spool.read(self._offsets[start], self._offsets[stop]))

@@ -12,7 +12,7 @@ from msgspec.structs import replace
 
 from fourstate.core.hashing import blake2b
 from fourstate.core.spelling import option
-from fourstate.core.tasklist.inputs import InputsById, selected
+from fourstate.core.tasklist.inputs import InputsById, as_json, selected
 from fourstate.core.tasklist.rows import MAX_INPUT_BYTES, MAX_TASKS, Row, column_key, column_keys
 from fourstate.errors import UsageError
 
@@ -85,7 +85,7 @@ def _json_elements(values: Sequence[Any], start: int, stop: int) -> Iterator[byt
     for at in range(start, stop, _ENCODED_TOGETHER):
         if at > start:
             yield b","
-        yield msgspec.json.encode(values[at : min(at + _ENCODED_TOGETHER, stop)])[1:-1]
+        yield as_json(values, at, min(at + _ENCODED_TOGETHER, stop))[1:-1]
 
 
 def fingerprint(input: Any, is_row: bool) -> bytes:

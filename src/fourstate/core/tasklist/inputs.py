@@ -1,9 +1,26 @@
 """Views of a list's inputs that copy none of them, since a long list keeps its inputs on disk."""
 
+from abc import abstractmethod
 from array import array
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import compress
 from typing import Any
+
+import msgspec
+
+
+class EncodedInputs(Sequence[Any]):
+    """Inputs that are kept as JSON."""
+
+    @abstractmethod
+    def as_json(self, start: int, stop: int) -> bytes:
+        """The array of those from `start` up to `stop`, of which there is at least one."""
+
+
+def as_json(inputs: Sequence[Any], start: int, stop: int) -> bytes:
+    if isinstance(inputs, EncodedInputs):
+        return inputs.as_json(start, min(stop, len(inputs)))
+    return msgspec.json.encode(inputs[start:stop])
 
 
 class InputsAtPlaces(Sequence[Any]):

@@ -11,6 +11,7 @@ from fourstate.core.records import ABSENT, Listed, Note, Record, Renamed, Rows
 from fourstate.core.states import NO_TRACE
 from fourstate.core.tasklist.differences import Difference
 from fourstate.core.tasklist.identity import TaskList
+from fourstate.core.tasklist.inputs import as_json
 from fourstate.core.tasklist.rows import column_key
 
 _CHUNK_BYTES = 1_000_000
@@ -24,9 +25,8 @@ def rows(task_list: TaskList, token: str) -> Iterator[Rows]:
     count = 16
     while done < len(task_list.ids):
         ids = task_list.ids[done : done + count]
-        inputs = task_list.inputs[done : done + count]
-        encoded = msgspec.json.encode(inputs)
-        yield Rows(token, ids, ABSENT if inputs == ids else msgspec.Raw(encoded))
+        encoded = as_json(task_list.inputs, done, done + count)
+        yield Rows(token, ids, ABSENT if encoded == msgspec.json.encode(ids) else msgspec.Raw(encoded))
         done += len(ids)
         count = max(1, min(count * 16, count * _CHUNK_BYTES // len(encoded)))
 
