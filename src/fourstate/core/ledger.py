@@ -1,6 +1,7 @@
 """The fold: a batch's whole state, from its records. A live run and a replay both go through it."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import groupby, islice
 from typing import Any
 
 from msgspec import Struct, field
@@ -332,6 +333,14 @@ class Ledger(Struct, eq=False):
         return (
             (id, task) for id, task in self.tasks.items() if id not in removed or task.state in (INTERRUPTED, RUNNING)
         )
+
+    def shown_after(self, state: TaskState) -> Iterator[tuple[str, TaskState]]:
+        """`shown`, for a caller who has no use for tasks in `state`. Those that lead the list are skipped."""
+        first, stretch = next(groupby(self.tasks.values()), (None, ()))
+        if first != state or self.removed:
+            return self.shown()
+        skipped = len(list(stretch))
+        return islice(self.tasks.items(), skipped, None) if skipped < len(self.tasks) else iter(())
 
     def attempted_ids(self) -> set[str]:
         return {id for id, task in self.tasks.items() if task is not UNTOUCHED and task.state != NO_TRACE}

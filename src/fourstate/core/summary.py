@@ -6,6 +6,7 @@ from operator import attrgetter
 from fourstate.core.ledger import Ledger
 from fourstate.core.scheduling.eligibility import is_cleared, may_start
 from fourstate.core.states import FAILED, INTERRUPTED, RUNNING, STATES, SUCCEEDED, State
+from fourstate.core.transitions import SUCCEEDED_AT_ONCE
 
 ALL_SUCCEEDED = 0
 SOME_FAILED = 1
@@ -27,7 +28,7 @@ def exit_code(ledger: Ledger, others_work_on: frozenset[str] = frozenset()) -> i
         return UNFINISHED
     code = ALL_SUCCEEDED
     some_wait = False
-    for id, task in ledger.shown():
+    for id, task in ledger.shown_after(SUCCEEDED_AT_ONCE):
         if task.next is None:
             if task.cause and task.lacks_value:
                 code = SOME_HELD
@@ -48,7 +49,9 @@ def runs_a_function(ledger: Ledger) -> bool:
 
 
 def lacking_values(ledger: Ledger) -> list[str]:
-    return [id for id, task in ledger.shown() if task.cause and task.lacks_value] if runs_a_function(ledger) else []
+    if not runs_a_function(ledger):
+        return []
+    return [id for id, task in ledger.shown_after(SUCCEEDED_AT_ONCE) if task.cause and task.lacks_value]
 
 
 def has_hashed_ids(ledger: Ledger) -> bool:

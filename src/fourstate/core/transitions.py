@@ -117,7 +117,7 @@ def _succeeded(attempts: int, step: int) -> TaskState:
     return TaskState(SUCCEEDED, None, attempts, step)
 
 
-_SUCCEEDED_AT_ONCE = _succeeded(1, 1)
+SUCCEEDED_AT_ONCE = _succeeded(1, 1)
 
 
 def after_start(task: TaskState, start: Start) -> TaskState:
@@ -153,7 +153,7 @@ def after_result(task: TaskState, result: Result) -> TaskState:
         and start.attempt == result.attempt == start.step == result.step == 1
         and not (result.cause or task.stale_from)
     ):
-        return _SUCCEEDED_AT_ONCE  # nearly every result, so it is spared the rest
+        return SUCCEEDED_AT_ONCE  # nearly every result, so it is spared the rest
     if state not in _MAY_END.get(task.state, ()) or not task.awaits(result):
         raise IllegalMove(f"the result of attempt {result.attempt} has no open start")
     cause = result.cause

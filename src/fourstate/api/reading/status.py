@@ -12,7 +12,7 @@ from fourstate.core import summary
 from fourstate.core.ledger import Ledger
 from fourstate.core.records import Left
 from fourstate.core.states import CLEARED, FAILED, INTERRUPTED, NO_TRACE, PERSON, RUN, RUNNING, Next, State, StopReason
-from fourstate.core.transitions import UNTOUCHED, TaskState
+from fourstate.core.transitions import SUCCEEDED_AT_ONCE, UNTOUCHED, TaskState
 from fourstate.engine.liveness import Liveness
 from fourstate.errors import StoreError
 from fourstate.log.journal import Journal
@@ -132,7 +132,7 @@ def read_status(reader: Reader) -> Status:
 def _groups(ledger: Ledger) -> list[Group]:
     """Every task that is neither done, running nor simply untouched. Held groups come first, then the largest."""
     found: defaultdict[tuple[State, str | None, int, Next | None], list[str]] = defaultdict(list)
-    for id, task in ledger.shown():
+    for id, task in ledger.shown_after(SUCCEEDED_AT_ONCE):
         if task.next is not None and task is not UNTOUCHED and (task.state != NO_TRACE or task.held):
             found[task.state, task.cause, task.step, next_of(ledger, id, task)].append(id)
     groups = [

@@ -3,6 +3,8 @@
 from collections import deque
 from collections.abc import Container, Iterable, Iterator
 from heapq import heappop, heappush
+from itertools import compress
+from operator import attrgetter
 
 from fourstate.core.ledger import Ledger
 from fourstate.core.scheduling.eligibility import is_cleared
@@ -71,7 +73,7 @@ class Backlog:
         self._ready.clear()
         self.held.clear()
         self._back_offs.waiting.clear()
-        self.put_first(id for id, task in ledger.tasks.items() if task.next is not None)
+        self.put_first(compress(ledger.tasks, map(attrgetter("next"), ledger.tasks.values())))
 
     def _with_followers(self, ids: list[str]) -> list[str]:
         """Each task that has succeeded gives its place to those that waited for it."""

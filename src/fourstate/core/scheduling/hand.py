@@ -1,6 +1,7 @@
 """What one runner has in hand: the jobs in its slots, and their outcomes until the log has them."""
 
 from collections.abc import Container
+from itertools import count, filterfalse, islice
 
 from fourstate.core.decisions import DecisionDraft
 from fourstate.core.limits import LimitHit
@@ -32,13 +33,7 @@ class Hand:
             proposed = [start.slot for start in proposal.starts] + [check.slot for check in proposal.checks]
             in_use = {*self.busy, *proposed}
             room -= len(proposed)
-        room = min(room, most)
-        free: list[int] = []
-        slot = 0
-        while len(free) < room:
-            if slot not in in_use:
-                free.append(slot)
-            slot += 1
+        free = list(islice(filterfalse(in_use.__contains__, count()), max(min(room, most), 0)))
         free.reverse()
         return free
 

@@ -28,10 +28,11 @@ class ResultRecorder:
         """Add each result, what it does to the pause and, with `next_steps`, the start of its task's next step."""
         if self._ledger.listed is not self._listed:
             self._follow_renames()
+        tasks = self._ledger.tasks
         for start, result, limit in self._hand.ended:
             if self._renamed:
                 result = replace(result, id=self._renamed.get(start.id, start.id))
-            task = self._ledger.tasks.get(result.id, UNTOUCHED)
+            task = tasks.get(result.id, UNTOUCHED)
             is_awaited = task.start is start or task.awaits(result)
             if is_awaited:
                 proposal.records.append(result)

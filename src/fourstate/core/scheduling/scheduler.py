@@ -197,6 +197,7 @@ class Scheduler:
             self._free_followers(proposal)
         free = self.hand.free_slots(proposal, self._room(proposal))
         is_probe = proposal.pause is not None
+        last_step = self.rules.steps
         while free and (id := self._backlog.take()) is not None:
             if id in self.hand.ids:
                 self._backlog.set_aside(id)
@@ -205,7 +206,7 @@ class Scheduler:
                 continue
             proposal.taken[id] = None
             task = tasks[id]
-            if task.step > self.rules.steps:
+            if task.step > last_step:
                 proposal.records += decide(self._ledger, id, _NO_STEP_LEFT, proposal.now)
             elif self._claims and self._claims.must_ask(id, task):
                 proposal.checks.append(Check(CheckKind.CLAIM, id, task, free.pop()))

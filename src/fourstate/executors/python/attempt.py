@@ -64,7 +64,7 @@ def _current_token() -> str | None:
 
 
 @cache
-def _track_children() -> None:
+def track_children() -> None:
     """A program that a task starts may outlive this process, and the task is running for as long as it does."""
     mark_children(_current_token)
 
@@ -73,7 +73,6 @@ class Attempt:
     __slots__ = ("_cut", "_deadline", "_home", "_in_step", "_job", "_taken")
 
     def __init__(self, home: Home, job: Start | Check) -> None:
-        _track_children()
         self._home = home
         self._job = job
         self._cut: str | None = None

@@ -19,7 +19,7 @@ from fourstate.engine.liveness import slots
 from fourstate.errors import UsageError
 from fourstate.executors.python import calls, values
 from fourstate.executors.python.alarm import TimeLimit
-from fourstate.executors.python.attempt import Attempt, running
+from fourstate.executors.python.attempt import Attempt, running, track_children
 from fourstate.executors.python.fingerprint.of_steps import StepDigests
 from fourstate.executors.python.spending import Spending
 from fourstate.executors.python.steps import StepWriter
@@ -67,6 +67,7 @@ class FunctionExecutor(Executor):
 
     def open(self, dispatcher: Dispatcher) -> None:
         self.dispatcher = dispatcher
+        track_children()
 
     @property
     def journal(self) -> Journal:

@@ -17,7 +17,7 @@ from fourstate.engine.liveness import presence, slots
 from fourstate.errors import FourstateError, UsageError
 from fourstate.executors.python import calls, values
 from fourstate.executors.python.alarm import TimeLimit
-from fourstate.executors.python.attempt import Attempt, running
+from fourstate.executors.python.attempt import Attempt, running, track_children
 from fourstate.executors.python.calls import Cut
 from fourstate.executors.python.spending import Spending
 from fourstate.executors.python.steps import StepWriter
@@ -181,6 +181,7 @@ def _in_worker(ticket: Ticket, function: Callable[[Any], object], item: object) 
 
 
 def _call(ticket: Ticket, function: Callable[[Any], object], item: object) -> tuple[Outcome, BaseException | None]:
+    track_children()
     token = running.set(Attempt(ticket, ticket.start))
     pid = os.getpid()
     try:
