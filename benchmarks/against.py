@@ -11,7 +11,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack
 from pathlib import Path
-from statistics import median, quantiles
+from statistics import median
 
 from servers import Postgres, Redis
 
@@ -173,7 +173,9 @@ def main(commit: str, names: list[str]) -> None:
     for group in names or ROWS:
         for name, pairs in time_in_pairs(ROWS[group], earlier, this).items():
             then, now = (median(pair[install] for pair in pairs) for install in (earlier, this))
-            low, ratio, high = quantiles((pair[this] / pair[earlier] for pair in pairs), method="inclusive")
+            ratios = sorted(pair[this] / pair[earlier] for pair in pairs)
+            ratio = median(ratios)
+            low, high = ratios[len(ratios) // 4], ratios[-1 - len(ratios) // 4]
             mark = "  slower" if ratio > ALLOWED else ""
             print(f"{name:<52}{then:7.3f}s {now:7.3f}s  {ratio:.2f}  {low:.2f} to {high:.2f}{mark}", flush=True)
 

@@ -54,6 +54,25 @@ def test_an_edit_runs_without_the_list_in_memory(tmp_path, spooling, name):
     assert peak < path.stat().st_size * 0.7
 
 
+@pytest.mark.parametrize(
+    ("command", "cell", "cause"),
+    [
+        (["echo", "{text}"], "a\0b", "NUL byte"),
+        (["echo", "{text}"], "x" * 3_000_000, "too long"),
+        (["awk", "BEGIN { print {text} }"], "a;b", "awk"),
+        (["{text}"], "no-such-program", "was not found"),
+        (["true"], "x" * 16_000_001, "16 MB"),
+    ],
+    ids=["nul", "long argument", "code", "program", "long input"],
+)
+def test_a_spooled_row_that_cannot_run_is_refused_before_any_start(tmp_path, spooling, command, cell, cause):
+    path = tmp_path / "list.jsonl"
+    path.write_text("".join(json.dumps({"text": text}) + "\n" for text in ("true", cell)))
+    with pytest.raises(fourstate.UsageError, match=cause):
+        fourstate.Batch("rows").run(command, path)
+    assert not (tmp_path / ".fourstate").exists()
+
+
 def test_spooled_lines_keep_their_results_when_they_move(tmp_path, spooling):
     path = tmp_path / "list.txt"
     batch = fourstate.Batch("lines")

@@ -222,7 +222,8 @@ class ListRun(CommandRun):
         with self._given.header_confirmed(ledger, is_same_work=bool(ledger.plan and ledger.plan.work == self._work)):
             self.equip(self._work, task_list.columns, task_list)
         preflight.check_programs(self.commands, options)
-        preflight.check_tasks(self.commands, self._may_run(task_list, ledger), self._place_finder(task_list))
+        if not preflight.need_no_check(self.commands, task_list.inputs):
+            preflight.check_tasks(self.commands, self._may_run(task_list, ledger), self._place_finder(task_list))
         added = self._fit_to_run({id: one for id, one in self.earlier_additions().items() if id not in self.inputs})
         # In a shared store, somebody could slip a row into the list itself.
         is_shared = self.earlier and self.location.store.others_can_write(self.earlier.log.name)

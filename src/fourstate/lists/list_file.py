@@ -11,7 +11,7 @@ from fourstate.core.records import ListForm
 from fourstate.core.spelling import option
 from fourstate.core.tasklist.rows import MAX_INPUT_BYTES, MAX_TASKS, Row, column_key, numbered_columns
 from fourstate.errors import UsageError
-from fourstate.lists.spool import new_items
+from fourstate.lists.spool import SpooledItems, new_items
 
 MOST_TITLE_ROWS = 8
 
@@ -94,6 +94,8 @@ def too_large(line: int) -> UsageError:
 
 def check_sizes(tasks: ListFile) -> None:
     items: Sequence[str | Row] = tasks.items
+    if isinstance(items, SpooledItems) and items.longest <= MAX_INPUT_BYTES:
+        return
     for item, line in zip(items, tasks.lines, strict=True):
         text = item if isinstance(item, str) else "".join(item.values())
         if len(text) > MAX_INPUT_BYTES // 4 and len(text.encode()) > MAX_INPUT_BYTES:

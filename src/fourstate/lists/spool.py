@@ -15,6 +15,7 @@ from fourstate.errors import UsageError
 
 BLOCK = 1 << 18
 _HELD_IN_MEMORY = 16 << 20
+_BACKSLASH = ord("\\")  # far quicker to look for than an escape
 _encode = msgspec.json.Encoder().encode
 _decode_lines = msgspec.json.Decoder().decode_lines
 
@@ -70,7 +71,12 @@ class SpooledItems(EncodedInputs):
         self._offsets = array("Q", [0])  # where each item begins, and then where the last one ends
 
     def append(self, item: Any) -> None:
-        self._spool.write(_encode(item) + b"\n")
+        line = _encode(item) + b"\n"
+        if len(line) > self.longest:
+            self.longest = len(line)
+        if _BACKSLASH in line and rb"\u0000" in line:
+            self.may_hold_nul = True
+        self._spool.write(line)
         self._offsets.append(self._spool.size)
 
     def extend(self, items: Iterable[Any]) -> None:

@@ -6,7 +6,7 @@ from typing import Any
 
 from fourstate.core.records import Listed, Renamed, Rows
 from fourstate.core.tasklist.identity import are_equal
-from fourstate.core.tasklist.inputs import InputsById, StoredInputs
+from fourstate.core.tasklist.inputs import InputsById, StoredInputs, at_places
 from fourstate.log.history import LIST_LINES, inputs_in
 from fourstate.log.journal import Journal
 
@@ -19,16 +19,10 @@ class _Staged:
         self.others: dict[str, Any] = {}
 
     def take(self, rows: Rows, given: InputsById) -> None:
-        inputs = inputs_in(rows)
-        start = given.places.get(rows.ids[0], 0) if rows.ids else 0
-        stop = start + len(rows.ids)
-        # So it is in most of an edited list.
-        if given.ids[start:stop] == rows.ids and all(map(are_equal, given.inputs[start:stop], inputs)):
-            self.places_as_given.extend(range(start, stop))
-            return
-        for id, input in zip(rows.ids, inputs, strict=True):
-            place = given.places.get(id)
-            if place is not None and are_equal(given.inputs[place], input):
+        places = list(map(given.places.get, rows.ids))
+        given_inputs = iter(at_places(given.inputs, [place for place in places if place is not None]))
+        for id, input, place in zip(rows.ids, inputs_in(rows), places, strict=True):
+            if place is not None and are_equal(next(given_inputs), input):
                 self.places_as_given.append(place)
             else:
                 self.others[id] = input

@@ -10,7 +10,10 @@ import msgspec
 
 
 class EncodedInputs(Sequence[Any]):
-    """Inputs that are kept as JSON."""
+    """Inputs that are kept as JSON. Making each one anew is slow, so they can tell some things without that."""
+
+    longest = 0  # in bytes of JSON, which are at least as many as those of its text
+    may_hold_nul = False
 
     @abstractmethod
     def as_json(self, start: int, stop: int) -> bytes:
@@ -21,6 +24,16 @@ def as_json(inputs: Sequence[Any], start: int, stop: int) -> bytes:
     if isinstance(inputs, EncodedInputs):
         return inputs.as_json(start, min(stop, len(inputs)))
     return msgspec.json.encode(inputs[start:stop])
+
+
+def at_places(inputs: Sequence[Any], places: Sequence[int]) -> list[Any]:
+    """Those that lie close together, in whatever order, are read at one go."""
+    first = min(places, default=0)
+    last = max(places, default=0)
+    if last - first < 2 * len(places):
+        stretch = inputs[first : last + 1]
+        return [stretch[place - first] for place in places]
+    return [inputs[place] for place in places]
 
 
 class InputsAtPlaces(Sequence[Any]):
@@ -35,7 +48,7 @@ class InputsAtPlaces(Sequence[Any]):
 
     def __getitem__(self, index: int | slice) -> Any:
         if isinstance(index, slice):
-            return [self._inputs[place] for place in self._places[index]]
+            return at_places(self._inputs, self._places[index])
         return self._inputs[self._places[index]]
 
 

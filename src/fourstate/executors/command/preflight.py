@@ -2,13 +2,14 @@
 
 import os
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from shutil import which
 from typing import TYPE_CHECKING
 
 from fourstate.core.options import CommandOptions
 from fourstate.core.raw_bytes import to_os
 from fourstate.core.spelling import abridged, either, how_to_run_lines, how_to_use_a_shell, option
+from fourstate.core.tasklist.inputs import EncodedInputs
 from fourstate.core.tasklist.rows import Item
 from fourstate.errors import UsageError
 from fourstate.executors.command.command_lines import CommandLines, Launch
@@ -70,11 +71,27 @@ def check_script(flag: str, script: str, shell: "Shell") -> None:
         _check_program(word, f"In the {flag} script: ", _IF_MADE_LATER if flag == option("then") else "")
 
 
+def need_no_check(commands: CommandLines, inputs: Sequence[Item]) -> bool:
+    """Whether it is known without looking at each that `check_tasks` would find nothing."""
+    are_plain = isinstance(inputs, EncodedInputs) and inputs.longest < _SURELY_FITS and not inputs.may_hold_nul
+    return are_plain and not (commands.code_uses or commands.script_program or _launches_may_fail(commands))
+
+
+def _names_program(commands: CommandLines) -> bool:
+    return bool(commands.work.words) and commands.program is None
+
+
+def _launches_may_fail(commands: CommandLines) -> bool:
+    """Even for short values: one names the program, or is a line of shell where there is no bash."""
+    lines_need_bash = commands.work.lines_are_commands and not commands.shell.is_bash and not commands.first_release
+    return lines_need_bash or _names_program(commands)
+
+
 def check_tasks(commands: CommandLines, tasks: Iterable[tuple[str, Item]], place_of: Callable[[str], str]) -> None:
     """Refuse values that would be taken for code or cannot be arguments, and missing programs that a value names."""
     room = capacity.room_for_arguments()
-    names_program = bool(commands.work.words) and commands.program is None
-    lines_need_bash = commands.work.lines_are_commands and not commands.shell.is_bash and not commands.first_release
+    names_program = _names_program(commands)
+    launches_may_fail = _launches_may_fail(commands)
     programs: set[str] = set()
     for id, item in tasks:
         text = item if isinstance(item, str) else "".join(item.values())
@@ -83,7 +100,7 @@ def check_tasks(commands: CommandLines, tasks: Iterable[tuple[str, Item]], place
                 commands.check_values(Filling(id, item))
             if commands.script_program:
                 _check_is_one_word(commands.script_program.fill(Filling(id, item)))
-            if len(text) >= _SURELY_FITS or "\0" in text or names_program or lines_need_bash:
+            if len(text) >= _SURELY_FITS or "\0" in text or launches_may_fail:
                 argv = _check_arguments(commands, id, item, room)
         except UsageError as error:
             raise UsageError(f"{place_of(id)}{error} Nothing ran.") from None
