@@ -42,3 +42,19 @@ def test_an_edit_is_found(edit):
 def test_no_module_edits_the_ledger():
     texts = {path: path.read_text() for path in SOURCE.rglob("*.py") if path != SOURCE / "core" / "ledger.py"}
     assert [(path.name, edit) for path, text in texts.items() if "ledger" in text for edit in edits(text)] == []
+
+
+def test_few_modules_go_round_the_fold():
+    """No runner decides from what these leave. docs/architecture.md says why each is there."""
+    callers = {
+        (method, path.name)
+        for path in SOURCE.rglob("*.py")
+        for method in re.findall(r"ledger\.(abridge|extend_list|suppose|retract)\(", path.read_text())
+    }
+    assert callers == {
+        ("abridge", "brief_failures.py"),
+        ("extend_list", "outline.py"),
+        ("extend_list", "rebuilding.py"),
+        ("suppose", "snapshot.py"),
+        ("retract", "snapshot.py"),
+    }

@@ -40,7 +40,7 @@ from fourstate.core.records import (
     Withdrawn,
 )
 from fourstate.core.spend import TotalSpend
-from fourstate.core.states import INTERRUPTED, NO_TRACE, PERSON, RUNNING
+from fourstate.core.states import FAILED, INTERRUPTED, NO_TRACE, PERSON, RUNNING
 from fourstate.core.transitions import UNTOUCHED, IllegalMove, TaskState, after_result, after_start
 
 BASE_FACT = "base"
@@ -119,10 +119,17 @@ class Ledger(Struct, eq=False):
         """The same as folding a list that extends this one by a row, but in constant time."""
         self.tasks.setdefault(id, UNTOUCHED)
 
-    def abridge(self, id: str, shared: dict[TaskState, TaskState]) -> None:
-        """Drop a task's last line and its times, so that it can share its state with others in `shared`."""
-        bare = replace(self.tasks[id], detail="", started=0.0, ended=0.0)
-        self.tasks[id] = shared.setdefault(bare, bare)
+    def abridge(self, ids: Iterable[str], shared: dict[TaskState, TaskState]) -> None:
+        """Those that have failed for good lose their last lines and times, so as to share the states in `shared`."""
+        tasks = self.tasks
+        last = None
+        for id in ids:
+            task = tasks.get(id)
+            if task and task.state is FAILED and task.next is PERSON and not task.steps:
+                bare = replace(task, detail="", started=0.0, ended=0.0)
+                if last is None or bare != last:  # comparing is quicker than hashing
+                    last = shared.setdefault(bare, bare)
+                tasks[id] = last
 
     def fold(self, records: Iterable[Record]) -> None:
         tasks = self.tasks

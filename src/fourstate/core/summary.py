@@ -51,7 +51,8 @@ def runs_a_function(ledger: Ledger) -> bool:
 def lacking_values(ledger: Ledger) -> list[str]:
     if not runs_a_function(ledger):
         return []
-    return [id for id, task in ledger.shown_after(SUCCEEDED_AT_ONCE) if task.cause and task.lacks_value]
+    others = ledger.shown_after(SUCCEEDED_AT_ONCE)
+    return [id for id, task in others if task.state == SUCCEEDED and task.cause and task.lacks_value]
 
 
 def has_hashed_ids(ledger: Ledger) -> bool:

@@ -3,12 +3,12 @@
 They can then share one state, so that a million failures cost little more than their ids.
 """
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable
 
 from fourstate.core.ledger import Ledger
 from fourstate.core.records import Record, Result
-from fourstate.core.states import FAILED, PERSON
+from fourstate.core.states import FAILED
 from fourstate.core.transitions import TaskState
 
 _KEPT_OF_EACH_CAUSE = 50_000
@@ -25,13 +25,11 @@ class BriefFailures:
 
     def shorten(self, ledger: Ledger, records: Iterable[Record]) -> None:
         """`records` have just been folded into `ledger`."""
+        by_cause: defaultdict[str | None, list[str]] = defaultdict(list)
         for record in records:
-            if type(record) is Result and record.state == FAILED:
-                self._seen[record.cause] += 1
-                if self._seen[record.cause] > _KEPT_OF_EACH_CAUSE:
-                    self._share(ledger, record.id)
-
-    def _share(self, ledger: Ledger, id: str) -> None:
-        task = ledger.tasks.get(id)
-        if task and task.state == FAILED and task.next == PERSON and not task.steps:
-            ledger.abridge(id, self._shared)
+            if type(record) is Result and record.state is FAILED:
+                by_cause[record.cause].append(record.id)
+        for cause, ids in by_cause.items():
+            room = max(_KEPT_OF_EACH_CAUSE - self._seen[cause], 0)
+            self._seen[cause] += len(ids)
+            ledger.abridge(ids[room:], self._shared)

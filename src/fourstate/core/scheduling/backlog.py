@@ -4,7 +4,7 @@ from collections import deque
 from collections.abc import Container, Iterable, Iterator
 from heapq import heappop, heappush
 from itertools import compress
-from operator import attrgetter
+from operator import attrgetter, countOf
 
 from fourstate.core.ledger import Ledger
 from fourstate.core.scheduling.eligibility import is_cleared
@@ -73,7 +73,12 @@ class Backlog:
         self._ready.clear()
         self.held.clear()
         self._back_offs.waiting.clear()
-        self.put_first(compress(ledger.tasks, map(attrgetter("next"), ledger.tasks.values())))
+        tasks = ledger.tasks
+        takes_any = self._only is None and self._narrowed_to is None and not ledger.after
+        if takes_any and countOf(tasks.values(), UNTOUCHED) == len(tasks):  # a new batch needs no sifting
+            self._ready.extend(tasks)
+        else:
+            self.put_first(compress(tasks, map(attrgetter("next"), tasks.values())))
 
     def _with_followers(self, ids: list[str]) -> list[str]:
         """Each task that has succeeded gives its place to those that waited for it."""

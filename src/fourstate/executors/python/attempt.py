@@ -26,6 +26,7 @@ from fourstate.system.host import clock
 from fourstate.system.marking import mark_children
 
 Value = TypeVar("Value")
+_AS_IT_IS = values.ValueForm()
 running: ContextVar["Attempt | None"] = ContextVar("fourstate.current", default=None)
 
 
@@ -207,6 +208,8 @@ class Attempt:
 
 
 def _take_form(wanted: Any, kwargs: dict[str, Any]) -> values.ValueForm:
+    if wanted is None and "codec" not in kwargs:
+        return _AS_IT_IS
     codec = kwargs.pop("codec") if values.is_codec(kwargs.get("codec")) else None
     return values.ValueForm.of({"type": wanted, "codec": codec})
 

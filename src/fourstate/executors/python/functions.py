@@ -10,8 +10,6 @@ from fourstate.errors import UsageError
 
 def innermost(function: Any) -> Any:
     """The function inside partials, decorators, bound methods and callable objects."""
-    if holds_no_state(function):  # far quicker, and true of most
-        return function
     function = inspect.unwrap(function)
     if isinstance(function, partial):
         return innermost(function.func)
@@ -37,8 +35,9 @@ def name_of(function: Any) -> str:
 
 
 def is_async(function: Any) -> bool:
-    inner = innermost(function)
-    return inspect.iscoroutinefunction(inner) or (inner is not function and inspect.iscoroutinefunction(function))
+    if holds_no_state(function):  # it is asked at every step, and this is far quicker
+        return type(function) is FunctionType and bool(function.__code__.co_flags & inspect.CO_COROUTINE)
+    return inspect.iscoroutinefunction(function) or inspect.iscoroutinefunction(innermost(function))
 
 
 def check(function: Any, role: str, *, may_be_async: bool) -> None:

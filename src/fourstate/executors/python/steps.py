@@ -23,7 +23,8 @@ class _Waiting(Struct):
     error: FourstateError | None = None
 
     def is_in(self, ledger: Ledger) -> bool:
-        return (ledger.tasks[self.step.id].steps or {}).get(self.step.name) == self.step
+        steps = ledger.tasks[self.step.id].steps
+        return steps is not None and steps.get(self.step.name) == self.step
 
     def is_due(self, ledger: Ledger) -> bool:
         # A commit whose acknowledgement was lost may have brought it in already.
