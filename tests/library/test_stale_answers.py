@@ -1,9 +1,11 @@
 import asyncio
 import functools
 import os
+import subprocess
 import threading
 import time
 from concurrent.futures import ProcessPoolExecutor
+from pathlib import Path
 
 import pytest
 from msgspec.structs import replace
@@ -122,6 +124,58 @@ def test_a_rerun_takes_only_the_steps_that_differ(batch, tmp_path, in_pool):
         batch.resolve("id", "rerun", again=True)
         run(".", "b", version=2)
     assert path.read_text() == "a a! a? a. b b. b b. b b. "
+
+
+def read_in_a_step(name):
+    text = fourstate.current().step("read", lambda: subprocess.check_output(["cat", name], text=True))
+    assert text != "bad"
+    return text
+
+
+def test_steps_see_the_file_that_replaced_their_tasks_own(batch, tmp_path):
+    path = tmp_path / "doc.txt"
+
+    def run(text, **options):
+        path.write_text(text)
+        return batch.map(read_in_a_step, [str(path)], **options)
+
+    assert run("bad").failed
+    with pytest.raises(fourstate.Changed):
+        run("one", retry_failed=True)
+    assert [run(text, changed="rerun").values() for text in ("one", "second")] == [["one"], ["second"]]
+    assert run("the third", changed="keep").values() == ["second"]
+    assert run("the third", changed="rerun").values() == ["the third"]
+
+
+def write_draft(text):
+    Path("draft.txt").write_text(text)
+    return "draft.txt"
+
+
+def read_draft():
+    return Path("draft.txt").read_text(), time.time_ns()
+
+
+def read_by_program(path):
+    return subprocess.check_output(["cat", path], text=True), time.time_ns()
+
+
+def test_a_step_is_taken_again_if_an_earlier_one_rewrote_its_file(batch, tmp_path, monkeypatch):
+    def call(row):
+        task = fourstate.current()
+        path = task.step("write", write_draft, row["text"])
+        return task.step("by name", read_draft), task.step("by argument", read_by_program, path)
+
+    def run(**row):
+        return batch.map(call, {"a": row}, changed="rerun").value("a")
+
+    monkeypatch.chdir(tmp_path)
+    assert [text for text, _ in run(text="one")] == ["one", "one"]
+    second = run(text="two")
+    assert [text for text, _ in second] == ["two", "two"]
+    assert run(text="two", unread=1) == second
+    os.remove("draft.txt")
+    assert run(text="two", unread=2) == second
 
 
 def test_true_is_another_input_than_one(batch):

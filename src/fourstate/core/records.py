@@ -322,6 +322,7 @@ class Step(Line, tag="step"):
     value_file: Payload | None = None
     digest: str = ""  # of its function and arguments
     carried: bool = False  # it was done before its task changed, so it stands only if its digest is still the same
+    stamp: dict[str, str] | None = None  # of the files that it only read. A carried step needs them to be the same too
 
 
 class Decision(Line, tag="decision"):

@@ -4,21 +4,25 @@ The decision that sends such a task back wipes its steps. They are recorded agai
 attempt uses each one's value only if the step's digest is still the same.
 """
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Container, Iterable, Mapping
 
 from msgspec.structs import replace
 
-from fourstate.core.records import ABSENT, Decision, Record, Step
+from fourstate.core.records import ABSENT, Decision, Note, Record, Step
 from fourstate.log import history
 from fourstate.log.journal import Journal
 
 
-def carried_steps(journal: Journal, revisions: Mapping[str, Record]) -> Iterable[Step]:
-    """`revisions` are by each task's id before any renaming."""
+def carried_steps(journal: Journal, revisions: Mapping[str, Record], replaced: Container[str]) -> Iterable[Step]:
+    """`revisions` are by each task's id before any renaming.
+
+    A task whose file was `replaced` keeps none. Its steps may reach that file in ways that do not show.
+    """
     wiping = {id: record for id, record in revisions.items() if isinstance(record, Decision) and record.afresh}
+    wiping = {id: decision for id, decision in wiping.items() if decision.id not in replaced}
     finished: dict[str, dict[str, Step]] = {}
     for id, event in history.events(journal, wiping):
-        if isinstance(event, Decision) and event.afresh:
+        if _ends_all_steps(event):
             finished.pop(id, None)
         elif isinstance(event, Step):
             steps = finished.setdefault(id, {})
@@ -38,3 +42,9 @@ def carried_steps(journal: Journal, revisions: Mapping[str, Record]) -> Iterable
                     value=step.value or ABSENT,
                     carried=True,
                 )
+
+
+def _ends_all_steps(event: history.Event) -> bool:
+    if isinstance(event, Note):  # a result that was kept when its file was replaced
+        return "stamp" in (event.data or ())
+    return isinstance(event, Decision) and event.afresh

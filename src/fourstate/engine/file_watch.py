@@ -39,4 +39,5 @@ def _minds_files_of(request: RunRequest, task: TaskState) -> bool:
         return task.step > 1 or task.is_done
     # A failure is no stale answer, so its new file is no news, unless it goes on from steps that had the old.
     reruns = request.options.get("changed") == RERUN and not request.carries_on
-    return reruns or (task.step > 1 and bool(request.options.get("retry_failed")))
+    has_finished_steps = task.step > 1 or any(step.done for step in (task.steps or {}).values())
+    return reruns or (has_finished_steps and bool(request.options.get("retry_failed")))

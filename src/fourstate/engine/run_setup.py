@@ -215,7 +215,7 @@ class RunSetup:
         if self._journal and plan.work.function and revision.decisions:
             from fourstate.engine.carried_steps import carried_steps
 
-            records += carried_steps(self._journal, revision.decisions)
+            records += carried_steps(self._journal, revision.decisions, request.replaced)
         records += self._holds_for_damage(renamed, now)
         if request.say:
             follow_up = DecisionDraft(Verdict.CONTINUE, by, "a follow-up", say=request.say)

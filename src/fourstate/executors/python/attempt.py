@@ -16,7 +16,7 @@ from fourstate.core.states import RUNNING, Cause
 from fourstate.core.tasklist.fingerprints import is_same
 from fourstate.engine.liveness import slots
 from fourstate.errors import UsageError
-from fourstate.executors.python import calls, functions, values
+from fourstate.executors.python import calls, functions, step_files, values
 from fourstate.executors.python.calls import Cut
 from fourstate.executors.python.fingerprint.of_steps import StepDigests
 from fourstate.executors.python.spending import Spending
@@ -71,7 +71,7 @@ def track_children() -> None:
 
 
 class Attempt:
-    __slots__ = ("_cut", "_deadline", "_home", "_in_step", "_job", "_taken")
+    __slots__ = ("_cut", "_deadline", "_home", "_in_step", "_job", "_stamps", "_taken")
 
     def __init__(self, home: Home, job: Start | Check) -> None:
         self._home = home
@@ -141,8 +141,8 @@ class Attempt:
             return self.astep(name, fn, *args, type=type, **kwargs)  # type: ignore[arg-type,return-value]
         form = _take_form(type, kwargs)
         with self._alone_in(name):
-            digest = self._home.step_digests.of(fn, args, kwargs)
-            if (kept := self._begin(name, digest)) is None:
+            digest, paths = self._home.step_digests.of(fn, args, kwargs)
+            if (kept := self._begin(name, digest, paths)) is None:
                 value = fn(*args, **kwargs)
                 if inspect.iscoroutine(value):
                     value.close()
@@ -156,8 +156,8 @@ class Attempt:
         """`step` for coroutines. Its records are written off the event loop."""
         form = _take_form(type, kwargs)
         with self._alone_in(name):
-            digest = self._home.step_digests.of(fn, args, kwargs)
-            if (kept := await self._home.aside(lambda: self._begin(name, digest))) is None:
+            digest, paths = self._home.step_digests.of(fn, args, kwargs)
+            if (kept := await self._home.aside(lambda: self._begin(name, digest, paths))) is None:
                 value = fn(*args, **kwargs)
                 encoded = _encoded(name, await value if inspect.isawaitable(value) else value, form)
                 kept = await self._home.aside(lambda: self._end(name, encoded))
@@ -182,7 +182,7 @@ class Attempt:
         finally:
             self._in_step = ""
 
-    def _begin(self, name: str, digest: str) -> bytes | None:
+    def _begin(self, name: str, digest: str, paths: list[str]) -> bytes | None:
         """The step's value if it is finished. Otherwise its beginning is durable on return."""
         job = self._job
         if not isinstance(job, Start):
@@ -192,19 +192,27 @@ class Attempt:
         journal = self._home.journal
         earlier = (journal.ledger.tasks[job.id].steps or {}).get(name)
         # On a mere retry a finished step stands, even if its arguments hold the time of day.
-        if earlier and earlier.done and (not earlier.carried or is_same(earlier.digest, digest)):
+        if earlier and earlier.done and (not earlier.carried or _still_stands(earlier, digest)):
             return values.stored(journal.log, earlier)
         self._record(Step(job.id, RUNNING, job.attempt, clock(), name, digest=digest))
+        self._stamps = step_files.stamps_of(paths)
         return None
 
     def _end(self, name: str, value: Raw) -> bytes:
-        kept = values.place(self._home.journal.log, value)
-        self._record(Step(self.id, RUNNING, self.attempt, clock(), name, True, *kept))
+        inline, file = values.place(self._home.journal.log, value)
+        stamp = step_files.only_read(self._stamps)
+        self._record(
+            Step(self.id, RUNNING, self.attempt, clock(), name, done=True, value=inline, value_file=file, stamp=stamp)
+        )
         return bytes(value)
 
     def _record(self, step: Step) -> None:
         assert isinstance(self._job, Start)
         self._home.steps.write(self._home.journal, self._job, step)
+
+
+def _still_stands(carried: Step, digest: str) -> bool:
+    return is_same(carried.digest, digest) and not (carried.stamp and step_files.changed_among(carried.stamp))
 
 
 def _take_form(wanted: Any, kwargs: dict[str, Any]) -> values.ValueForm:

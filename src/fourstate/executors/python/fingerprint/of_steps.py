@@ -15,6 +15,7 @@ from fourstate.executors.python.fingerprint.source import digest
 from fourstate.executors.python.fingerprint.uses import Effect
 from fourstate.executors.python.fingerprint.walk import Read, Walk
 from fourstate.executors.python.functions import holds_no_state, innermost
+from fourstate.executors.python.step_files import paths_among
 
 _SIMPLE = frozenset({str, int, float, bool, type(None)})
 
@@ -35,11 +36,14 @@ class StepDigests:
         fingerprint = self.fingerprint
         return _in_worker, (self.token, fingerprint.function, fingerprint.ignore, fingerprint.package, self._version)
 
-    def of(self, function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> str:
+    def of(self, function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[str, list[str]]:
+        """The step's digest, and the paths of the files that it may read."""
         is_simple = not kwargs and _SIMPLE.issuperset(map(type, args)) and holds_no_state(function)
         if is_simple and (alone := self._of_function_alone(function)):
-            return with_data(alone, marshal.dumps(args, 2))  # this version does not show which objects are shared
-        return self._combined(self._walk(function, args, kwargs))
+            data = marshal.dumps(args, 2)  # this version does not show which objects are shared
+            return with_data(alone, data), [one for one in args if type(one) is str]
+        walk = self._walk(function, args, kwargs)
+        return self._combined(walk), [*walk.files_named, *paths_among([*args, *kwargs.values()])]
 
     def _walk(self, function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Walk:
         with self._lock:

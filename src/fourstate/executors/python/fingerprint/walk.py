@@ -58,6 +58,7 @@ class Walk(DataWalk):
         self._namesakes: Counter[str] = Counter()
         self.scopes: list[Scope] = []  # of the user's functions that it has met
         self.files_read: set[str] = set()  # relative to the working folder
+        self.files_named: list[str] = []  # likewise, with those that other code writes
         self.switches: set[str] = set()  # the names that the code may set to a fixed text
 
     def start_at(self, *reads: Read) -> dict[str, str]:
@@ -76,6 +77,7 @@ class Walk(DataWalk):
     def find_files(self) -> None:
         """What the code also writes is a cache or a result."""
         used = dict.fromkeys(files.files_used(Expressions(self.scopes, self.own)))
+        self.files_named = [os.path.relpath(path) for path, is_written in used if not is_written]
         self.mutations.files.update(path for path, is_written in used if is_written)
         self.files_read = {os.path.relpath(path) for path, _ in used if path not in self.mutations.files}
         for name in sorted(self.files_read):
