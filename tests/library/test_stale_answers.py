@@ -178,6 +178,45 @@ def test_a_step_is_taken_again_if_an_earlier_one_rewrote_its_file(batch, tmp_pat
     assert run(text="two", unread=2) == second
 
 
+HANDED_OVER = {}
+LATEST = None
+
+
+def by_update(row):
+    HANDED_OVER.update(row)
+    return fourstate.current().step("only", lambda: HANDED_OVER["text"])
+
+
+def by_key(row):
+    HANDED_OVER["text"] = row["text"]
+    return fourstate.current().step("only", lambda: HANDED_OVER["text"])
+
+
+def by_name(row):
+    global LATEST
+    LATEST = row["text"]
+    return fourstate.current().step("only", lambda: LATEST)
+
+
+def by_closure():
+    latest = None
+
+    def read():
+        return latest
+
+    def call(row):
+        nonlocal latest
+        latest = row["text"]
+        return fourstate.current().step("only", read)
+
+    return call
+
+
+@pytest.mark.parametrize("call", [by_update, by_key, by_name, by_closure()])
+def test_a_step_sees_an_item_that_comes_through_a_variable(batch, call):
+    assert [batch.map(call, {"a": {"text": text}}, changed="rerun").value("a") for text in "xy"] == ["x", "y"]
+
+
 def test_true_is_another_input_than_one(batch):
     def run(cell):
         return batch.map(repr, {"a": [{"flag": cell}]}, changed="rerun").value("a")

@@ -46,6 +46,8 @@ class Home(Protocol):
 
     def key(self, id: str) -> str: ...
 
+    def item_of(self, id: str) -> object: ...
+
     async def aside(self, work: Callable[[], Value]) -> Value:
         """Do `work` off the event loop."""
 
@@ -141,7 +143,7 @@ class Attempt:
             return self.astep(name, fn, *args, type=type, **kwargs)  # type: ignore[arg-type,return-value]
         form = _take_form(type, kwargs)
         with self._alone_in(name):
-            digest, paths = self._home.step_digests.of(fn, args, kwargs)
+            digest, paths = self._home.step_digests.of(fn, args, kwargs, self._home.item_of(self.id))
             if (kept := self._begin(name, digest, paths)) is None:
                 value = fn(*args, **kwargs)
                 if inspect.iscoroutine(value):
@@ -156,7 +158,7 @@ class Attempt:
         """`step` for coroutines. Its records are written off the event loop."""
         form = _take_form(type, kwargs)
         with self._alone_in(name):
-            digest, paths = self._home.step_digests.of(fn, args, kwargs)
+            digest, paths = self._home.step_digests.of(fn, args, kwargs, self._home.item_of(self.id))
             if (kept := await self._home.aside(lambda: self._begin(name, digest, paths))) is None:
                 value = fn(*args, **kwargs)
                 encoded = _encoded(name, await value if inspect.isawaitable(value) else value, form)

@@ -78,6 +78,9 @@ class FunctionExecutor(Executor):
     def key(self, id: str) -> str:
         return slots.task_key(self.dispatcher.journal.ledger, id)
 
+    def item_of(self, id: str) -> object:
+        return self.items.get(id)
+
     async def aside(self, work: Callable[[], Value]) -> Value:
         return work()
 

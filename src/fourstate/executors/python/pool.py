@@ -115,6 +115,7 @@ class Ticket:
         self.spending = Spending(pool.spending.own_prices)
         self.steps = StepWriter()
         self.step_digests = pool.step_digests
+        self.item: object = None  # set in the worker
         self._key = pool.key(start.id)
         self.token = slots.token(self._key, start)
         self.lock = slots.lock_path(log, start.runner, start.slot)
@@ -144,6 +145,9 @@ class Ticket:
 
     def key(self, id: str) -> str:
         return self._key
+
+    def item_of(self, id: str) -> object:
+        return self.item
 
     async def aside(self, work: Callable[[], Value]) -> Value:
         return work()
@@ -182,6 +186,7 @@ def _in_worker(ticket: Ticket, function: Callable[[Any], object], item: object) 
 
 def _call(ticket: Ticket, function: Callable[[Any], object], item: object) -> tuple[Outcome, BaseException | None]:
     track_children()
+    ticket.item = item
     token = running.set(Attempt(ticket, ticket.start))
     pid = os.getpid()
     try:

@@ -38,6 +38,7 @@ class DataWalk:
         self.mutations = mutations
         self.ignored = ignored
         self.skips_bulk = False  # for a walk that only looks for code
+        self.reads_what_changes = False  # whether it has left out something that the function changes
         self._sink = self.entries
         self._seen: dict[int, tuple[object, str]] = {}  # within the value that is being walked
         self._depth = 0
@@ -64,6 +65,7 @@ class DataWalk:
             return
         cls = type(value)
         if self.mutations.has_whole(value):
+            self.reads_what_changes = True
             if exclusions.opens_with_instructions(value):
                 self.walk(value[0], f"{name}[0]", room)
         elif cls is str:
@@ -168,6 +170,7 @@ class DataWalk:
     def _keyed(self, mapping: Mapping[Any, Any]) -> Parts:
         """In an order that does not depend on hashing."""
         changed = self.mutations.parts_of(mapping)
+        self.reads_what_changes |= bool(changed)
         found = [(f"[{self._label(key)}]", part) for key, part in list(mapping.items()) if key not in changed]
         found.sort(key=lambda pair: pair[0])
         if len(dict(found)) < len(found):  # keys that differ only deep down
@@ -211,6 +214,7 @@ class DataWalk:
         if not self.own.of_class(cls) and "torch.Module" not in class_names(cls):
             held = parts.public(value, held) or held
         changed = self.mutations.parts_of(value)
+        self.reads_what_changes |= bool(changed)
         found = [(f".{name}", held[name]) for name in sorted(held, key=str) if name not in changed]
         if is_a(value, Mapping):
             return self._keyed(value) + (found if self.own.of_class(cls) else [])

@@ -26,7 +26,7 @@ class StepDigests:
     def __init__(self, fingerprint: Fingerprint, version: object) -> None:
         self.fingerprint = fingerprint
         self._version = None if version is None else str(version)
-        self._known: dict[Any, tuple[object, str, list[Scope]]] = {}  # each value is held, so that its id stays its own
+        self._known: dict[Any, tuple[object, str, Walk]] = {}  # each value is held, so that its id stays its own
         self._searched: set[object] = set()
         self._lock = Lock()
         self._of_function_alone = lru_cache(maxsize=1000)(self._walk_function_alone)
@@ -36,13 +36,15 @@ class StepDigests:
         fingerprint = self.fingerprint
         return _in_worker, (self.token, fingerprint.function, fingerprint.ignore, fingerprint.package, self._version)
 
-    def of(self, function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[str, list[str]]:
+    def of(self, function: Any, args: tuple[Any, ...], kwargs: dict[str, Any], item: object) -> tuple[str, list[str]]:
         """The step's digest, and the paths of the files that it may read."""
         is_simple = not kwargs and _SIMPLE.issuperset(map(type, args)) and holds_no_state(function)
         if is_simple and (alone := self._of_function_alone(function)):
             data = marshal.dumps(args, 2)  # this version does not show which objects are shared
             return with_data(alone, data), [one for one in args if type(one) is str]
         walk = self._walk(function, args, kwargs)
+        if walk.reads_what_changes:  # it may be a cache, or it may be where the function has put its item
+            walk.start_at(Read(item, "item"))
         return self._combined(walk), [*walk.files_named, *paths_among([*args, *kwargs.values()])]
 
     def _walk(self, function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Walk:
@@ -57,10 +59,10 @@ class StepDigests:
         return combined({**walk.entries, "version": digest(self._version)})
 
     def _walk_function_alone(self, function: Any) -> str | None:
-        """None if it looks at files or the environment, where each task may find something else."""
+        """None if it looks at files, the environment or a changing global, where each task may find something else."""
         walk = self._walk(function, (), {})
         looks_outside = any(opens_files(scope.code) or reads_environment(scope.code) for scope in walk.scopes)
-        return None if looks_outside else self._combined(walk)
+        return None if looks_outside or walk.reads_what_changes else self._combined(walk)
 
     @cached_property
     def shared(self) -> dict[int, object]:
@@ -80,14 +82,14 @@ class StepDigests:
             collector.skips_bulk = True
             collector.start_at(Read(innermost(function), "step"))
 
-    def of_shared(self, read: Read) -> tuple[str, list[Scope]]:
-        """Its digest, and the functions that it leads to."""
+    def of_shared(self, read: Read) -> tuple[str, Walk]:
+        """Its digest, and the walk that gave it."""
         key = (id(read.value), read.name, read.path)
         if key not in self._known:
             fingerprint = self.fingerprint
             walk = Walk(fingerprint.own, fingerprint.mutations, fingerprint.ignored)
             entries = walk.start_at(read)
-            self._known[key] = (read.value, combined(entries) if entries else "", walk.scopes)
+            self._known[key] = (read.value, combined(entries) if entries else "", walk)
         return self._known[key][1:]
 
 
@@ -151,8 +153,9 @@ class _StepWalk(Walk):
             super().walk(value, name, room)
 
     def _take_shared(self, read: Read) -> None:
-        found, scopes = self._digests.of_shared(read)
-        self.scopes += scopes
+        found, walk = self._digests.of_shared(read)
+        self.scopes += walk.scopes
+        self.reads_what_changes |= walk.reads_what_changes
         if found:
             self.entries[f"{read.name}{[hop.key for hop in read.path]}"] = found
 

@@ -110,7 +110,10 @@ class Walk(DataWalk):
         value = read.value
         name = read.name
         for at, hop in enumerate(read.path):
-            if name in self.ignored or hop.key in self.mutations.parts_of(value):
+            if name in self.ignored:
+                return
+            if hop.key in self.mutations.parts_of(value):
+                self.reads_what_changes |= read.effect == Effect.READS
                 return
             if self.mutations.has_whole(value):
                 break
@@ -279,6 +282,8 @@ class Walk(DataWalk):
                 yield Read(*variables[use.name], may_run=self._may_run)
             elif use.name not in cells or not self.mutations.parts_of(cells[use.name]):
                 yield Read(*variables[use.name], use.path, use.effect, may_run=self._may_run)
+            else:
+                self.reads_what_changes = True
         # `locals()` reads what the code never names, and `super()` reads `self`.
         named = {use.name for use in uses if not use.is_global}
         for variable, (value, name) in variables.items():
@@ -296,7 +301,10 @@ class Walk(DataWalk):
                 yield from self._global(function, Use(constant, True, (), Effect.READS))
         is_builtin = use.name not in namespace and hasattr(builtins, use.name)
         is_pythons = use.name.startswith("__") and use.name != "__doc__"
-        if is_builtin or is_pythons or use.name in self.mutations.parts_of(namespace):
+        if is_builtin or is_pythons:
+            return
+        if use.name in self.mutations.parts_of(namespace):
+            self.reads_what_changes = True
             return
         value = namespace.get(use.name, UNDEFINED)
         if only_tells_of_progress(function, use.name, value):
