@@ -12,7 +12,7 @@ def lacking(*_, **__):
     raise NotImplementedError("posix_spawn: setsid unavailable on this platform")
 def without_setsid(spawn):
     return lambda *arguments, setsid=False, **how: lacking() if setsid else spawn(*arguments, **how)
-os.posix_spawn, os.posix_spawnp = without_setsid(os.posix_spawn), without_setsid(os.posix_spawnp)
+os.posix_spawn = without_setsid(os.posix_spawn)
 vars(os).pop("memfd_create", None)
 """
 
@@ -60,3 +60,26 @@ def test_a_program_that_goes_missing_stops_the_batch(shell):
     shell.write_list("abc")
     assert "No such file" in shell("run", "list.txt", "--", "./once", code=75).stderr
     assert shell.states() == {"a": "succeeded", "b": "interrupted", "c": "no trace"}
+
+
+def write_programs(shell, texts):
+    for name, text in texts.items():
+        shell.write(name, text).chmod(0o755)
+
+
+def test_a_line_with_no_shell_runs_what_bash_would_run_at_that_moment(shell):
+    write_programs(shell, {"old/tool": "#!/bin/sh\necho old", "v2": "echo new", "crlf": "#!/bin/sh\r\necho crlf\r\n"})
+    (shell.folder / "new").mkdir()
+    shell.env["PATH"] = f"new:{shell.folder}/old:{os.environ['PATH']}"
+    lines = ["tool a", "cp v2 new/tool", "tool b", "cp crlf new/tool", "tool c", "./crlf", "rm new/tool", "tool d"]
+    shell.write_list(lines)
+    assert shell("run", "list.txt", "--commands", code=1).stdout.split() == ["old", "new", "old"]
+    assert [id for id, state in shell.states().items() if state != "succeeded"] == ["tool c", "./crlf"]
+    assert shell.counts() == {"succeeded": 6, "failed": 2}
+
+
+def test_a_typed_program_is_looked_up_for_each_task_and_a_bad_first_line_is_named(shell):
+    write_programs(shell, {"old/tool": "#!/bin/sh\nmv next new", "next/tool": "#!/bin/sh\r\n"})
+    shell.env["PATH"] = f"new:old:{os.environ['PATH']}"
+    said = shell("run", "--", "tool", ":::", "a", "b", code=75).stderr
+    assert "the #! line of new/tool names '/bin/sh\\r'" in said

@@ -82,8 +82,8 @@ class Children:
 
     def spawn(
         self,
-        path: str | None,
         argv: list[str],
+        skipped_shell: Sequence[str],
         env: dict[bytes, bytes],
         token: str,
         sinks: Sequence[Sink],
@@ -108,7 +108,7 @@ class Children:
                 ours.append(read)
                 theirs.append(write)
             env[_TOKEN] = token.encode()
-            pid = self._spawner.spawn(path, argv, env, theirs, stdin, lock, folder)
+            pid = self._spawner.spawn(argv, skipped_shell, env, theirs, stdin, lock, folder)
         except BaseException:
             theirs += ours
             raise

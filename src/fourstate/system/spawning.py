@@ -3,6 +3,7 @@
 import errno
 import fcntl
 import os
+import re
 import signal
 from collections.abc import Sequence
 from functools import partial
@@ -29,15 +30,18 @@ class Spawner:
 
     def spawn(
         self,
-        path: str | None,
         argv: list[str],
+        skipped_shell: Sequence[str],
         env: Environment,
         pipes: Sequence[int],
         stdin: bytes | None,
         lock: int | None,
         folder: str | None,
     ) -> int:
-        """Returns its pid. With no `pipes` for its output, it shares our terminal and our session."""
+        """Returns its pid. With no `pipes` for its output, it shares our terminal and our session.
+
+        If the program cannot be started, a `skipped_shell` is given `argv`, and has the last word on it.
+        """
         fds = {0: self._null, 1: pipes[0], 2: pipes[-1]} if pipes else {}
         if lock is not None:
             fds[self._lock_number] = lock
@@ -48,35 +52,25 @@ class Spawner:
             start = partial(self._by_popen, folder=folder)
             env[b"PWD"] = os.fsencode(folder)
         try:
-            return start(path, argv, env, fds, bool(pipes))
+            return start(_find_program(argv[0], env, folder), argv, env, fds, bool(pipes))
         except OSError as error:
-            if error.errno != errno.ENOEXEC:
-                raise
-            # A script with no #! line is the shell's, as it would be if it were typed.
-            script = path or which(argv[0]) or argv[0]
-            with open(os.path.join(folder or "", script), "rb") as file:
-                if b"\0" in file.read(256):
-                    raise
-            shell = which("bash") or which("bash", path=os.defpath) or "/bin/sh"
-            return start(shell, [shell, script, *argv[1:]], env, fds, bool(pipes))
+            argv = [*skipped_shell, *argv] if skipped_shell else _second_try(argv, env, folder, error)
+            return start(argv[0], argv, env, fds, bool(pipes))
         finally:
             if stdin is not None:
                 os.close(fds[0])
 
-    def _by_posix_spawn(
-        self, path: str | None, argv: list[str], env: Environment, fds: dict[int, int], setsid: bool
-    ) -> int:
+    def _by_posix_spawn(self, path: str, argv: list[str], env: Environment, fds: dict[int, int], setsid: bool) -> int:
         actions = [(os.POSIX_SPAWN_DUP2, fd, number) for number, fd in fds.items()]
-        start = os.posix_spawn if path else os.posix_spawnp
         try:
-            return start(path or argv[0], argv, env, file_actions=actions, setsid=setsid, setsigdef=self._to_reset)
+            return os.posix_spawn(path, argv, env, file_actions=actions, setsid=setsid, setsigdef=self._to_reset)
         except NotImplementedError:  # a Python that was built for an old C library, as conda's is, lacks `setsid`
             self._start = self._by_popen
             return self._start(path, argv, env, fds, setsid)
 
     def _by_popen(
         self,
-        path: str | None,
+        path: str,
         argv: list[str],
         env: Environment,
         fds: dict[int, int],
@@ -103,6 +97,49 @@ class Spawner:
             os.dup2(self._null, self._lock_number, inheritable=False)
         child.returncode = 0  # or Popen would reap it
         return child.pid
+
+
+def _find_program(name: str, env: Environment, folder: str | None) -> str:
+    """The file that a shell in `folder` would run now. An earlier task may have changed which that is.
+
+    The C library's search would pass over a script with a bad #! line, and run another of that name.
+    """
+    if "/" in name:
+        return name
+    for place in os.fsdecode(env.get(b"PATH", os.defpath)).split(os.pathsep):
+        path = f"{place or '.'}/{name}"
+        if folder:
+            path = os.path.join(folder, path)
+        if os.access(path, os.X_OK) and not os.path.isdir(path):
+            return path
+    raise FileNotFoundError(errno.ENOENT, os.strerror(errno.ENOENT), name)
+
+
+def _second_try(argv: list[str], env: Environment, folder: str | None, error: OSError) -> list[str]:
+    """A script with no #! line is the shell's, as it would be if it were typed. For anything else it raises."""
+    program = _find_program(argv[0], env, folder)
+    head = head_of(os.path.join(folder or "", program))
+    if error.errno == errno.ENOEXEC and b"\0" not in head:
+        return [which("bash") or which("bash", path=os.defpath) or "/bin/sh", program, *argv[1:]]
+    if interpreter := missing_interpreter(head):
+        advice = ": give the file Unix line endings" if interpreter.endswith("\r") else ""
+        raise OSError(f"the #! line of {program} names {interpreter!r}, which was not found{advice}")
+    raise error
+
+
+def head_of(program: str) -> bytes:
+    """As much of the file as the kernel looks at to start it. Empty if it cannot be read."""
+    try:
+        with open(program, "rb") as file:
+            return file.read(256)
+    except OSError:
+        return b""
+
+
+def missing_interpreter(head: bytes) -> str | None:
+    """What the #! line names, if there is no such file."""
+    named = re.match(rb"#![ \t]*([^ \t\n\0]+)", head)
+    return os.fsdecode(named[1]) if named and not os.path.exists(named[1]) else None
 
 
 def _signals_to_reset() -> list[int]:
@@ -136,16 +173,13 @@ def complaint_of(argv: list[str]) -> str | None:
     return done.stderr.decode(errors="replace").strip() if done.returncode else None
 
 
-def run_to_end(
-    path: str | None, argv: list[str], *, folder: str | None, env: Environment, output: IO[bytes], seconds: float
-) -> int | None:
+def run_to_end(argv: list[str], *, folder: str | None, env: Environment, output: IO[bytes], seconds: float) -> int | None:
     """Run a program in a session of its own. Returns its exit code, or None if it was killed for taking too long."""
     import subprocess
 
     try:
         return subprocess.run(
             argv,
-            executable=path,
             cwd=folder,
             env=env,
             stdin=subprocess.DEVNULL,

@@ -33,10 +33,11 @@ _ONLY_IN_DASH = "chdir"
 
 
 class Invocation(NamedTuple):
-    """How to start a script: the program's path, and its arguments."""
+    """How to start a script."""
 
-    path: str
     words: list[Parts]
+    skipped_shell: tuple[str, ...] = ()
+    """If `words` begin with no shell: what to put before them to have the shell run them after all."""
 
 
 class Shell:
@@ -49,7 +50,9 @@ class Shell:
         self.is_bash = bash is not None
         self.functions = exported_functions() if bash else {}
         # Without --norc, bash reads ~/.bashrc when it takes itself to have been started by sshd.
-        self.start: list[Parts] = [[self.path], ["--norc"], ["-c"]] if bash else [[SH], ["-c"]]
+        start = (self.path, "--norc", "-c") if bash else (SH, "-c")
+        self.start: list[Parts] = [[word] for word in start]
+        self._runs_its_arguments = (*start, '"$@"', self.path)
         self._reads_a_start_file = "BASH_ENV" in os.environ
         self._dash = dash.find_dash() if bash else None
 
@@ -70,7 +73,7 @@ class Shell:
             if not self.first_release:
                 check_sh_will_do(script.outline)
             words = script.words([self.path])
-        return Invocation(self.path, [*self.start, *words, *arguments])
+        return Invocation([*self.start, *words, *arguments])
 
     def text_invocation(self, text: str) -> Invocation:
         """For a script with no placeholders. One that cannot be read is left for the shell to judge."""
@@ -81,7 +84,7 @@ class Shell:
             script = Script([text])
         except UsageError:
             opening = "set -o pipefail; " if self.is_bash else ""
-            return Invocation(self.path, [*self.start, [opening + text]])
+            return Invocation([*self.start, [opening + text]])
         return self.invocation(script, [])
 
     def function_call(self, argv: list[str]) -> Invocation:
@@ -92,11 +95,9 @@ class Shell:
     def _without_shell(self, script: Script) -> Invocation | None:
         """A script that only runs a program needs no shell, which takes longer to start than many programs run."""
         words = script.only_command
-        if not words or self._reads_a_start_file or not (path := self._program(words[0].text)):
+        if not words or self._reads_a_start_file or not self._program(words[0].text):
             return None
-        name = words[0].text
-        # A relative path stays so, since a task may have a folder of its own.
-        return Invocation(name if "/" in name else path, [unmarked(word.text, word.placeholders) for word in words])
+        return Invocation([unmarked(word.text, word.placeholders) for word in words], self._runs_its_arguments)
 
     def _in_dash(self, script: Script) -> Invocation | None:
         outline = script.outline
@@ -111,7 +112,7 @@ class Shell:
                 return None
         ends_with_a_program = commands[-1].words[0].text not in BUILT_IN
         edits = [dash.ending_in_place(outline)] if ends_with_a_program else []
-        return Invocation(self._dash, [[self._dash], ["-c"], *script.words([self._dash], edits=edits)])
+        return Invocation([[self._dash], ["-c"], *script.words([self._dash], edits=edits)])
 
     def _program(self, name: str) -> str | None:
         """The file that bash would run for this name, unless the name means something else to it."""
@@ -169,7 +170,7 @@ class ScriptTemplate:
         self.program = self.outline.placeholders[0] if re.match(_BEGINS_WITH_A_VALUE, self.outline.text) else None
         """The placeholder that names the first program, if one does."""
         self.code_uses: list[CodeUse] = uses_in_script(self.outline, arguments, [as_word(stdin or [])])
-        self.path, words = shell.invocation(self._script, self._arguments, is_question=is_question)
+        words, self.skipped_shell = shell.invocation(self._script, self._arguments, is_question=is_question)
         self.fill = Arguments(words).fill
 
     def _append(self, line: Parts) -> None:

@@ -154,10 +154,10 @@ class Attempts:
 
     def _start_process(self, attempt: CommandAttempt) -> None:
         start = attempt.start
-        path, argv, stdin = attempt.launch
+        argv, skipped_shell, stdin = attempt.launch
         child = self._running[start.slot] = self._children.spawn(
-            path,
             argv,
+            skipped_shell,
             attempt.env,
             attempt.token,
             self._sinks(attempt),

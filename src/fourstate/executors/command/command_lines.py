@@ -17,7 +17,7 @@ from fourstate.templates.one_liners import runs_one_program
 from fourstate.templates.placeholders import Filling, Parts, Vocabulary
 from fourstate.templates.plain_values import CodeUse
 from fourstate.templates.programs import shell_scripts
-from fourstate.templates.shell.bash import exported_functions, misread_by_sh, on_path
+from fourstate.templates.shell.bash import exported_functions, misread_by_sh
 from fourstate.templates.template import CommandTemplate, TextTemplate, check_loose_words
 
 if TYPE_CHECKING:  # a run with no script does not load the shell parser
@@ -28,8 +28,8 @@ CURRENT_SYNTAX = 2
 
 
 class Launch(NamedTuple):
-    path: str | None  # None: look argv[0] up when it is spawned
     argv: list[str]
+    skipped_shell: Sequence[str] = ()  # see `Invocation`
     stdin: bytes | None = None
 
 
@@ -81,7 +81,6 @@ class CommandLines:
         if self._command and not isinstance(self._command, CommandTemplate) and not self.first_release:
             self.script_program = self._command.program
         self.calls_function = self.program in exported_functions()
-        self._path = on_path(self.program) if self.program and "/" not in self.program else None
         self._templates = [template for template in (self._command, *self._then, *self.questions.values()) if template]
         self.uses_numbers = self._vocabulary.has_given("#")
         """Whether anything has a {#}. Looking the numbers up takes a pass over the log."""
@@ -159,16 +158,16 @@ class CommandLines:
         self.check_values(task)  # again, for a task that was added after the run began
         if step > 1:
             checker = self._then[step - 2]
-            return Launch(checker.path, checker.fill(task))
+            return Launch(checker.fill(task), checker.skipped_shell)
         stdin = bytes_of(self._stdin.read(task)) if self._stdin else None
         command = self._command
         if command is None:
             return _fixed(self.first_shell.text_invocation(str(item)), stdin)
         if not isinstance(command, CommandTemplate):
-            return Launch(command.path, command.fill(task), stdin)
+            return Launch(command.fill(task), command.skipped_shell, stdin)
         if self.calls_function:
             return _fixed(self.shell.function_call(command.fill(task)), stdin)
-        return Launch(self._path, command.fill(task), stdin)
+        return Launch(command.fill(task), (), stdin)
 
     def notification(self, event: bytes) -> Launch:
         assert self._notify
@@ -197,7 +196,7 @@ class CommandLines:
             raise UsageError("its input is from a list with other columns")
         task = Filling(id, item, number, slot)
         self.check_values(task)
-        return Launch(template.path, template.fill(task))
+        return Launch(template.fill(task), template.skipped_shell)
 
     def display(self, id: str, item: Item, from_step: int, number: int = 1) -> str:
         task = Filling(id, item, number)
@@ -233,4 +232,4 @@ def _default_prompt(columns: Sequence[str] | None) -> str:
 
 def _fixed(invocation: "Invocation", stdin: bytes | None) -> Launch:
     """For an invocation that has no placeholders."""
-    return Launch(invocation.path, ["".join(map(str, word)) for word in invocation.words], stdin)
+    return Launch(["".join(map(str, word)) for word in invocation.words], invocation.skipped_shell, stdin)

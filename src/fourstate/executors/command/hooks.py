@@ -105,7 +105,7 @@ class Hooks:
         token = os.urandom(8).hex()
         try:
             return self.children.spawn(
-                launch.path, launch.argv, env, token, [collect], ended, stdin=launch.stdin, folder=folder
+                launch.argv, launch.skipped_shell, env, token, [collect], ended, stdin=launch.stdin, folder=folder
             )
         except (OSError, ValueError) as error:
             then(HookExit(None, f"could not be started: {error}"))

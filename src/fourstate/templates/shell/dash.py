@@ -8,6 +8,7 @@ import os
 import re
 from functools import cache
 
+from fourstate.system.spawning import head_of, missing_interpreter
 from fourstate.templates.shell.bash import on_path
 from fourstate.templates.shell.outline import MARK, Edit, Outline, Pipeline
 
@@ -38,12 +39,9 @@ def _is_a_simple_command(pipeline: Pipeline) -> bool:
 
 @cache
 def starts_by_itself(path: str) -> bool:
-    """A script with no #! line does not. The shell that meets it runs it, and that has to be bash."""
-    try:
-        with open(path, "rb") as file:
-            return file.read(4).startswith((b"#!", b"\x7fELF"))
-    except OSError:
-        return False
+    """A script with no #! line, or a bad one, does not. What happens then is up to the shell, so it has to be bash."""
+    head = head_of(path)
+    return head.startswith((b"#!", b"\x7fELF")) and not missing_interpreter(head)
 
 
 def ending_in_place(outline: Outline) -> Edit:

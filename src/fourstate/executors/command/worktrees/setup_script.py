@@ -15,8 +15,9 @@ PATIENCE = 3600
 def run_setup(launch: Launch, attempt: CommandAttempt) -> None:
     """Raises if it fails, so that the task stays one that never began."""
     env = attempt.env | {TOKEN_VARIABLE.encode(): attempt.token.encode()}
+    argv = [*launch.skipped_shell, *launch.argv]  # beside a setup, a shell's start costs nothing
     with TemporaryFile() as output:  # not a pipe, which a server that it starts would keep open
-        code = run_to_end(launch.path, launch.argv, folder=attempt.folder, env=env, output=output, seconds=PATIENCE)
+        code = run_to_end(argv, folder=attempt.folder, env=env, output=output, seconds=PATIENCE)
         if code is None:
             raise OSError(f"{option('setup')} took more than an hour")
         if code:
