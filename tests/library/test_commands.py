@@ -18,6 +18,15 @@ def _in_the_shells_folder(shell, monkeypatch):
     monkeypatch.chdir(shell.folder)
 
 
+@pytest.mark.parametrize("inherited", ["stale", "link"])
+def test_pwd_names_the_folder_that_a_task_runs_in(batch, shell, monkeypatch, inherited):
+    (shell.folder / "stale").mkdir()
+    (shell.folder / "link").symlink_to(".")
+    monkeypatch.setenv("PWD", str(shell.folder / inherited))
+    expected = shell.folder / "link" if inherited == "link" else os.getcwd()
+    assert batch.run("printenv {}", ["PWD"]).values()[0].strip() == str(expected)
+
+
 def test_rows_steps_and_stdin_as_on_the_command_line(batch, shell, capfd):
     rows = [{"id": "a", "n": 1}, {"id": "b", "n": 2}]
     report = batch.run(["cat"], rows, stdin="{id}={n}", then="[ {n} = 1 ] || [ -e fine ]", jobs=2)

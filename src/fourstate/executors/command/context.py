@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterable, MutableMapping
+from contextlib import suppress
 from typing import Any
 
 from fourstate.core.raw_bytes import bytes_of
@@ -26,6 +27,7 @@ class Context:
         self._step_outputs: dict[tuple[str, int], Output] = {}
         self.base = {name: value for name, value in os.environb.items() if name != b"FOURSTATE_PREVIOUS"}
         self.base[b"FOURSTATE_BATCH"] = journal.log.name.encode()
+        self.base[b"PWD"] = _this_folder(self.base.get(b"PWD", b""))
 
     def input(self, id: str) -> Any:
         try:
@@ -83,3 +85,11 @@ class Context:
         with open(disk.create(path), "wb") as file:
             file.writelines(payloads.chunks(journal.log, self._step_outputs.get((id, step - 1), "")))
         return bytes(path)
+
+
+def _this_folder(inherited: bytes) -> bytes:
+    """PWD as a shell sets it, since a task may start without one. A name that leads here through a link is kept."""
+    with suppress(OSError):
+        if os.path.isabs(inherited) and os.path.samefile(inherited, "."):
+            return inherited
+    return os.getcwdb()
