@@ -52,6 +52,17 @@ def test_an_ignored_signal_stays_ignored(shell):
     assert run.wait() == 0
 
 
+def test_tasks_ignore_the_user_signals_that_the_caller_ignores(shell):
+    task = "kill -USR1 $$; kill -USR2 $$; echo {} >> acted; exec sleep 600"
+    caller = ("-c", "trap '' USR1 USR2; exec \"$@\"", "sh")
+    run = shell.start(*caller, FOURSTATE, "run", "-c", task, ":::", "a", program="sh")
+    until(shell.lines)
+    os.kill(run.process.pid, signal.SIGINT)  # which is still passed on to the runner
+    until(lambda: "Ctrl-C again" in run.stderr)
+    run.process.terminate()
+    run.wait()
+
+
 def test_tasks_get_default_signal_handling(shell):
     done = shell("run", "-c", "yes {} | head -1", input="a\n")
     assert (done.stdout, "Broken pipe" in done.stderr) == ("a\n", False)

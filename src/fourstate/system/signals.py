@@ -17,7 +17,10 @@ from fourstate.errors import Interrupted
 from fourstate.system.forking import exit_after, split
 
 # A terminal's Ctrl-C reaches both processes. The parent's copy comes as another signal, so it is not counted twice.
-_FORWARDED_INT = signal.SIGUSR1
+# One that our caller ignores is passed over: with a handler here, the tasks would not inherit that.
+_FORWARDED_INT = next(
+    (spare for spare in (signal.SIGUSR1, signal.SIGUSR2) if signal.getsignal(spare) != signal.SIG_IGN), signal.SIGVTALRM
+)
 _HANDLED = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGTSTP)
 _job = 0  # the process group that this process has left, if it has
 
