@@ -18,6 +18,7 @@ CATCHES = "sh -c 'trap \"\" PIPE; seq 999999 2>/dev/null'"
 EXITS = {
     "false {} &> /dev/null": 1,
     "[[ -e {} ]]": 1,
+    "cat < {}": 1,
     "(exit 7) | cat | cat": 7,
     "false | true": 1,
     "true | (exit 3)": 3,
@@ -81,6 +82,7 @@ def test_no_reader_that_leaves_early_can_flip_an_answer():
     [
         ("wc -l {} '{.} x' \"a b\" # note", ["wc", "-l", "a b.c", "a b x", "a b"]),
         ("/bin/cat", ["/bin/cat", "a b.c"]),
+        ("true --help # {}", None),
         *((script, None) for script in ["wc {}*", "wc ~ {}", "wc $HOME {}", "wc {} >x", "A=1 wc {}", "wc {}; wc"]),
         *((script, None) for script in ["echo {}", "! wc {}", "time wc {}", "wc {} &", "wc {a,b}{}", "nowhere {}"]),
     ],
@@ -92,17 +94,21 @@ def test_only_a_simple_command_skips_the_shell(script, argv):
 
 needs_dash = pytest.mark.skipif(not shutil.which("dash"), reason="Install dash.")
 PLAIN = [
-    "cat {} > {.}.out",
-    "cat < {} >> out 2>&1",
+    "cp {} {.}.out > /dev/null",
+    "cat {} - missing < /dev/null 2>&1",
+    ": {} >>/dev/null; cat in",
     ": {}; cat in",
     "ls -d {} missing 2> /dev/null || cp in 'a;b' && touch \"x {}\"",
     "cat in >&2\nfalse {}\n",
-    "touch a > missing/{}; touch b",
-    "./crashes {} > out",
+    "./crashes {} > /dev/null",
     "touch a && ./crashes {};",
-    "/usr/bin/printf '%s|' {} a=b '$HOME' > out",
+    "/usr/bin/printf '%s|' {} a=b '$HOME' 2>&1",
 ]
 FOR_BASH = [
+    "cat < {}",
+    "cat {} > out",
+    "cat {} >> /dev/null/x",
+    "cat in > /dev/null{}",
     "cat {} &> out",
     "cat {} 10> out",
     "cat {} >& out",
@@ -111,26 +117,28 @@ FOR_BASH = [
     "cat {} <> out",
     "cat {} > /dev/tcp/127.0.0.1/0",
     ": > {}; touch b",
-    "echo {} > out",
+    "echo {} 2>&1",
     "cd {} && ls",
-    "A=1 cat {} > out",
+    "A=1 cat {} 2>&1",
     "cat {} | cat",
     "cat {} & cat in",
-    'cat "$HOME" {} > out',
-    "cat {}* > out",
-    "time cat {} > out",
+    'cat "$HOME" {} 2>&1',
+    "cat {}* 2>&1",
+    "time cat {} 2>&1",
     "if cat {}; then touch a; fi",
-    "./bare {} > out",
-    "nowhere {} > out",
-    "{} > out",
-    "touch {}; > out",
+    "./bare {} 2>&1",
+    "./crlf {} 2>&1",
+    "nowhere {} 2>&1",
+    "{} 2>&1",
+    "touch {}; > /dev/null",
 ]
 
 
 def effects_of(script, value, folder, monkeypatch):
     folder.mkdir()
     monkeypatch.chdir(folder)
-    for name, text in {"in": "text", value: "its own", "bare": "[[ a ]]", "crashes": "#!/bin/sh\nexit 139"}.items():
+    programs = {"bare": "[[ a ]]", "crashes": "#!/bin/sh\nexit 139", "crlf": "#!/bin/sh\r\n"}
+    for name, text in {"in": "text", value: "its own", **programs}.items():
         (folder / name).write_text(text, errors="surrogateescape")
         (folder / name).chmod(0o755)
     argv = script_template(script, append=False).fill("7", value)
@@ -155,6 +163,8 @@ def test_a_plain_script_does_in_dash_what_it_does_in_bash(script, tmp_path, monk
 def test_any_other_script_is_left_to_bash(tmp_path, monkeypatch):
     effects_of("true", "x", tmp_path / "files", monkeypatch)
     assert [script for script in FOR_BASH if not script_template(script).fill("7", "x")[0].endswith("/bash")] == []
+    monkeypatch.setenv("OPTIND", "x")  # which dash dies of
+    assert script_template("cat {}; cat in").fill("7", "x")[0].endswith("/bash")
 
 
 @pytest.mark.parametrize(

@@ -173,7 +173,9 @@ def complaint_of(argv: list[str]) -> str | None:
     return done.stderr.decode(errors="replace").strip() if done.returncode else None
 
 
-def run_to_end(argv: list[str], *, folder: str | None, env: Environment, output: IO[bytes], seconds: float) -> int | None:
+def run_to_end(
+    argv: list[str], *, folder: str | None, env: Environment, output: IO[bytes], seconds: float
+) -> int | None:
     """Run a program in a session of its own. Returns its exit code, or None if it was killed for taking too long."""
     import subprocess
 

@@ -97,6 +97,8 @@ class Shell:
         words = script.only_command
         if not words or self._reads_a_start_file or not self._program(words[0].text):
             return None
+        if words[0].text in _SAME_AS_THEIR_PROGRAMS and words[-1].text in ("--help", "--version"):
+            return None  # the programs answer these, and bash's own do not
         return Invocation([unmarked(word.text, word.placeholders) for word in words], self._runs_its_arguments)
 
     def _in_dash(self, script: Script) -> Invocation | None:
@@ -106,7 +108,7 @@ class Shell:
         commands = [pipeline.commands[0] for pipeline in outline.pipelines]
         for command in commands:
             name = command.words[0].text
-            if name == _NOTHING and not command.is_redirected:  # dash gives up if that redirection fails
+            if name == _NOTHING:
                 continue
             if name == _ONLY_IN_DASH or not (path := self._program(name)) or not dash.starts_by_itself(path):
                 return None

@@ -1,7 +1,7 @@
 """Which scripts dash carries out exactly as bash does. It starts in half the time, and for short tasks that counts.
 
-Only what is known to be the same is let through: programs with plain words, joined by `;`, `&&` or `||`, with plain
-redirections. Anything else is bash's.
+Only what is known to be the same is let through: programs with plain words, joined by `;`, `&&` or `||`, with
+redirections that cannot fail (for one that does, dash exits 2 and bash 1). Anything else is bash's.
 """
 
 import os
@@ -13,21 +13,20 @@ from fourstate.templates.shell.bash import on_path
 from fourstate.templates.shell.outline import MARK, Edit, Outline, Pipeline
 
 _PART_OF_A_WORD = rf"""[\w./,:+@%={MARK}-]|'[^']*'|"[^"$`\\]*["]"""
-_REDIRECTION = r" [12]?>&[12](?![^ \n;&|])| (?:[12]?>>?|<)(?![<>&|])"
+_REDIRECTION = r" (?:[12]?>&[12]|(?:[12]?>>?|<) */dev/null)(?![^ \n;&|])"
 _PLAIN_SCRIPT = rf"(?:{_REDIRECTION}|{_PART_OF_A_WORD}|[ \n;]|&&|\|\|)*+"
-_ONLY_BASH_OPENS = r"/dev/(tcp|udp)/"
-_CHANGE_BASH = {"BASH_ENV", "BASHOPTS", "SHELLOPTS", "EXECIGNORE"}
+_SET_THEM_APART = {"BASH_ENV", "BASHOPTS", "SHELLOPTS", "EXECIGNORE", "OPTIND"}
 
 
 def find_dash() -> str | None:
     """None if the environment would not be the same in it: it drops a variable such as `a-b`, and bash's functions."""
-    if _CHANGE_BASH & os.environ.keys() or not all(name.isascii() and name.isidentifier() for name in os.environ):
+    if _SET_THEM_APART & os.environ.keys() or not all(name.isascii() and name.isidentifier() for name in os.environ):
         return None
     return on_path("dash")
 
 
 def has_plain_syntax(outline: Outline) -> bool:
-    if not re.fullmatch(_PLAIN_SCRIPT, outline.text) or re.search(_ONLY_BASH_OPENS, outline.text):
+    if not re.fullmatch(_PLAIN_SCRIPT, outline.text):
         return False
     return bool(outline.pipelines) and all(map(_is_a_simple_command, outline.pipelines))
 
