@@ -12,7 +12,7 @@ from itertools import count
 import openai
 import pytest
 from harness import until
-from llm_provider import PRICES, HangUp, refusal, request_for
+from llm_provider import MODEL, PRICES, HangUp, refusal, request_for
 
 import fourstate
 
@@ -92,6 +92,18 @@ def test_jobs_keep_to_the_queue_and_the_budget(provider, client, batch):
     assert report.stopped == "budget" and 0.0008 < provider.usd <= 0.001
     batch.set(budget=False)
     assert is_billed_once(provider, batch.send(client, numbered(40), wait=True, **HALF), numbered(40))
+
+
+@only_openai
+def test_a_call_at_full_price_needs_room_beside_what_jobs_cost(provider, client, batch):
+    requests = {id: request_for(id, max_tokens=10) for id in "abc"}
+    options = {"prices": {MODEL: {"input": 0, "output": 200_000}}, "budget": 3.5}  # $2 a call, or $1 in a job
+    provider.ends_jobs = False
+    assert len(batch.send(client, requests, half_price=True, max_tasks=2, **options).running) == 2
+    for provider.ends_jobs in (False, True, True):
+        report = batch.send(client, requests, **options)
+        assert report.stopped == "budget" and "c" not in provider.billed
+    assert report.spent.usd == pytest.approx(2)
 
 
 @only_openai

@@ -63,14 +63,22 @@ class BudgetGate(Gate):
 
     def _is_worth_a_try(self, id: str | None, left: float) -> bool:
         """For a task that would not fit at its worst."""
-        return left > 2 * _ROUNDING and left >= min(self._costs.average(), self._at_worst(id))
+        return left > 2 * _ROUNDING and left >= self._likely(id)
+
+    def _likely(self, id: str | None) -> float:
+        """A request goes by this run's answers alone: earlier ones may have been at half price, or another model's."""
+        most = self._most(id)
+        if most is None:
+            return min(self._costs.average(), self._costs.dearest())
+        average = self._costs.average_of_this_run()
+        return most if average is None else min(average, most)
 
     def _how_many_fit(self, left: float, wanted: int, in_flight: int) -> int:
         if self._most_usd is None:
             wanted = min(wanted, _IN_FLIGHT_FOR_EACH_PRICED * self._costs.measured() - in_flight)
         starts = 0
         for id in islice(self._backlog.upcoming(), max(wanted, 0)):
-            if not self._costs.measured() and (self._most_usd is None or self._most_usd(id) is None):
+            if not self._costs.measured() and self._most(id) is None:
                 break
             left -= self._at_worst(id)
             if left < 0:
@@ -78,8 +86,11 @@ class BudgetGate(Gate):
             starts += 1
         return starts
 
+    def _most(self, id: str | None) -> float | None:
+        return self._most_usd(id) if self._most_usd and id is not None else None
+
     def _at_worst(self, id: str | None) -> float:
-        most = self._most_usd(id) if self._most_usd and id is not None else None
+        most = self._most(id)
         return self._costs.dearest() if most is None else most
 
     def _will_be_heard_of(self, start: Start) -> bool:
@@ -91,7 +102,9 @@ class BudgetGate(Gate):
         if in_flight:
             return f"{words}, and the tasks that are still running may cost the rest."
         if spent + _ROUNDING < self.usd:
-            return f"{words}, and a task costs about {_dollars(self._costs.average())}."
+            id = next(self._backlog.upcoming(), None)
+            costs = "a task costs about" if self._most(id) is None else "the next request may cost"
+            return f"{words}, and {costs} {_dollars(self._likely(id))}."
         return f"{words}."
 
     def ended(self, start: Start, outcome: Outcome, result: Result) -> None:
@@ -130,9 +143,12 @@ class _CostsSoFar:
     def dearest(self) -> float:
         return max(self._dearest, self._ledger.spent.dearest_usd)
 
+    def average_of_this_run(self) -> float | None:
+        return self._total / self._count if self._count else None
+
     def average(self) -> float:
         logged = self._ledger.spent
-        return max(self._total / max(self._count, 1), logged.known_usd / max(logged.priced, 1))
+        return max(self.average_of_this_run() or 0.0, logged.known_usd / max(logged.priced, 1))
 
 
 def _dollars(usd: float) -> str:
