@@ -21,6 +21,8 @@ def settled(given: Mapping[str, Any], remembered: Mapping[str, Any] | None = Non
             chosen["jobs"] = job_count(jobs)
         except ValueError as why:
             raise UsageError(f"jobs cannot be {jobs!r}: {why}.") from None
+    elif jobs == 0 and jobs is not False:  # it may come of a division, so it does not lift the limit
+        raise UsageError('jobs cannot be 0: give 1 or more, or the text "0" for as many as possible.')
     if "also" in chosen:
         chosen["also"] = [absolute(address) for address in chosen["also"]]
     kept = {name: value for name, value in (remembered or {}).items() if name in FLAGS}
