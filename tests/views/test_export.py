@@ -6,6 +6,7 @@ import os
 import pytest
 from pages import failure, make_batch
 
+import fourstate
 from fourstate.api.reading import destination
 from fourstate.core.outcomes import Outcome
 from fourstate.errors import UsageError
@@ -98,3 +99,23 @@ def test_a_file_is_written_whole_or_not_at_all(tmp_path):
     assert target.read_text() == "old" and os.listdir(tmp_path) == ["out.csv"]
     destination.write_whole(target, [b"new"])
     assert target.read_text() == "new" and target.stat().st_mode & 0o777 == 0o600
+
+
+def test_output_that_awaits_its_rerun_does_not_pass_for_current(shell):
+    shell.write_list(["a", "b"], "list.txt")
+    shell("run", "list.txt", "--", "echo", "old")
+    shell("run", "list.txt", "--changed", "rerun", "--max-tasks", "1", "--", "echo", "new", code=None)
+    for options in ((), ("--follow",)):
+        done = shell("output", *options)
+        assert done.stdout == "new a\n" and "1 task cleared to run again is left out" in done.stderr
+    named = shell("output", "b")
+    assert named.stdout == "old b\n" and "out of date" in named.stderr
+    assert [row["output"].strip() for row in exported(shell)] == ["new a", ""]
+
+
+def test_nor_does_a_value(shell):
+    batch = fourstate.Batch("values", shell.folder / ".fourstate")
+    batch.map(str.lower, ["a", "b"])
+    batch.map(str.upper, ["a", "b"], changed="rerun", max_tasks=1)
+    assert shell("output").stdout == '"A"\n'
+    assert [row["value"] for row in exported(shell)] == ["A", ""]

@@ -33,7 +33,7 @@ if TYPE_CHECKING:
 def output_command(location: Location, ids: tuple[str, ...], step: int, stderr: bool, follow: bool, tag: bool) -> int:
     """Print the tasks' stored stdout in list order, or a function's values as JSON Lines.
 
-    The partial output of a task that was cut off is printed only if you name the task.
+    The output of a task that was cut off, or is to run again, is printed only if you name the task.
 
     \b
     Examples:
@@ -50,11 +50,16 @@ def output_command(location: Location, ids: tuple[str, ...], step: int, stderr: 
             printing.live(Follower(reader, ids, step=step, stderr=stderr), is_one_task=len(ids) == 1)
         else:
             printing.stored(read_output(reader, ids, step=step, stderr=stderr))
+        sys.stdout.flush()
+        listed = hints_for(location).command("list")
         if printing.unfinished:
-            sys.stdout.flush()
             lack = "returned no value" if printing.gives_values else "did not finish"
-            listed = hints_for(location).command("list")
             say(f"This is not the whole output: {tasks(printing.unfinished)} {lack}. `{listed}` shows which.")
+        if printing.stale:
+            fate = "out of date" if ids and not printing.gives_values else "left out"
+            say(
+                f"The earlier output of {tasks(printing.stale)} cleared to run again is {fate}. `{listed}` shows which."
+            )
     return printing.exit_code
 
 
@@ -65,11 +70,13 @@ class _Printing:
         self._decoder = codecs.getincrementaldecoder("utf-8")("backslashreplace") if sys.stdout.isatty() else None
         self.exit_code = 0
         self.unfinished = 0
+        self.stale = 0
         self.gives_values = False
 
     def stored(self, outputs: "Iterable[TaskOutput]") -> None:
         for output in outputs:
-            self.unfinished += not output.finished
+            self.unfinished += not (output.finished or output.is_stale)
+            self.stale += output.is_stale
             self.gives_values = output.is_value
             chunks: Iterable[bytes] = output.content.chunks()
             if output.is_value and output.finished:
@@ -101,6 +108,7 @@ class _Printing:
         self.gives_values = follower.gives_values
         whole = (SUCCEEDED,) if follower.gives_values else (SUCCEEDED, FAILED)
         self.unfinished = sum(task.state not in whole for task in follower.tasks())
+        self.stale = follower.count_stale()
 
     def _tell_of_missing(self, id: str, error: StoreError) -> None:
         say(f"Task {id!r}: {error}")

@@ -66,6 +66,12 @@ class Follower:
         """Where the followed tasks stand now."""
         return [task for id, task in self._reader.ledger.shown() if not self._named or id in self._named]
 
+    def count_stale(self) -> int:
+        """How many of the followed tasks are to run again, and have only stale output."""
+        shown = self._reader.ledger.shown()
+        ids = [id for id, task in shown if task.next in CLEARED and (not self._named or id in self._named)]
+        return sum(task.is_stale(self._step) for task in read_tasks(self._reader, ids, inputs=False)) if ids else 0
+
     def _so_far(self) -> Iterator[Piece]:
         for task in read_tasks(self._reader, self._named or None, inputs=False):
             attempt = task.latest(self._step)

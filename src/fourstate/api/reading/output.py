@@ -19,12 +19,13 @@ class TaskOutput(Struct, gc=False):
     content: StoredOutput
     is_value: bool  # a function's value as JSON, rather than printed bytes
     finished: bool
+    is_stale: bool  # the task is to run again
 
 
 def read_output(
     reader: Reader, ids: Sequence[str] = (), *, step: int = 1, stderr: bool = False
 ) -> Iterator[TaskOutput]:
-    """In list order. A task that was cut off gives its partial output only if it is named in `ids`."""
+    """In list order. Output that is partial or stale is given only if it is named in `ids`."""
     ledger = reader.ledger
     check_step(ledger, step)
     chosen = named_tasks(ledger, ids) or None
@@ -32,11 +33,12 @@ def read_output(
     for task in read_tasks(reader, chosen, inputs=False):
         if gives_values:
             value = task.value()
-            yield TaskOutput(task.id, value, is_value=True, finished=bool(value))
+            yield TaskOutput(task.id, value, is_value=True, finished=bool(value), is_stale=task.is_stale())
         else:
             attempt = task.latest(step)
             content = task.output(step, stderr=stderr, partial=bool(ids))
-            yield TaskOutput(task.id, content, is_value=False, finished=bool(attempt and attempt.finished))
+            finished = bool(attempt and attempt.finished)
+            yield TaskOutput(task.id, content, is_value=False, finished=finished, is_stale=task.is_stale(step))
 
 
 def named_tasks(ledger: Ledger, ids: Sequence[str]) -> dict[str, None]:

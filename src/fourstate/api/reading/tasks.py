@@ -1,6 +1,7 @@
 """`list`: the tasks in list order, each with what the log holds about it."""
 
 from collections.abc import Collection, Iterable, Iterator
+from itertools import takewhile
 from typing import Any
 
 from msgspec import Struct
@@ -11,6 +12,7 @@ from fourstate.api.reading.stored import StoredOutput
 from fourstate.core.records import Decision, Note, Output, Result, Step
 from fourstate.core.spend import TotalSpend
 from fourstate.core.states import SUCCEEDED, Cause, Next, State
+from fourstate.core.tasklist.revision import is_for_a_change
 from fourstate.engine.liveness import slots
 from fourstate.engine.task_histories import TaskHistory, task_histories
 from fourstate.errors import StoreError
@@ -93,6 +95,14 @@ class LoggedTask:
     def latest(self, step: int = 1) -> LoggedAttempt | None:
         return history.latest(self.attempts, step)
 
+    def is_stale(self, step: int = 1) -> bool:
+        """Whether `step` is to be done again, after a success or a change, so that what it gave no longer counts."""
+        if self.current.is_done or not (attempt := self.latest(step)):
+            return False
+        since = takewhile(lambda event: event is not attempt.start, reversed(self.events))
+        decisions = (event for event in since if isinstance(event, Decision) and event.next and event.step <= step)
+        return any(decision.state == SUCCEEDED or is_for_a_change(decision) for decision in decisions)
+
     def stored(self, output: Output) -> StoredOutput:
         return StoredOutput(self._reader.snapshot.journal.log, output)
 
@@ -104,9 +114,9 @@ class LoggedTask:
         return self.stored(err if stderr else out)
 
     def output(self, step: int = 1, *, stderr: bool = False, partial: bool) -> StoredOutput:
-        """What the latest attempt at `step` printed. A cut-off or running attempt counts only if `partial`."""
+        """What the latest attempt at `step` printed. A cut-off, running or stale one counts only if `partial`."""
         attempt = self.latest(step)
-        if attempt and (partial or attempt.finished):
+        if attempt and (partial or (attempt.finished and not self.is_stale(step))):
             return self.printed_by(attempt, stderr=stderr)
         return self.stored("")
 
@@ -116,8 +126,8 @@ class LoggedTask:
         return StoredOutput(log, value_in(log, record))
 
     def value(self) -> StoredOutput:
-        """The JSON of a succeeded function's value."""
-        if self.current.state != SUCCEEDED or self.current.lacks_value:
+        """The JSON of a succeeded function's value, unless it is to run again."""
+        if not self.current.is_done or self.current.lacks_value:
             return self.stored("")
         for event in reversed(self.events):
             record = event.late if isinstance(event, Note) else event
