@@ -121,7 +121,7 @@ class FunctionRun(Run):
         else:
             self._fingerprint.item_classes = self._given.classes
             self._sameness = Sameness(self._fingerprint, self.options, self.earlier)
-            task_list, items, self.row_ids = self._sameness.listed(self._given, self.listener.notice)
+            task_list, items, self.row_ids = self._sameness.listed(self._given, self.listener.notice, self._to_record)
             order = self._order(task_list, items)
             items.update((id, item) for id, item in self.earlier_additions().items() if id not in items)
             self.recorded_work = RecordedWork(make_plan(self._sameness.work, os.getcwd(), options), items)
@@ -135,6 +135,10 @@ class FunctionRun(Run):
         self.mind_listed_files(request)
         self.recorded_work.plan = request.plan
         return request
+
+    def _to_record(self, inputs: list[Any]) -> list[Any]:
+        """A kind of run may add to the items' inputs whatever else counts as an edit."""
+        return inputs
 
     def paths_built(self, plan: Plan) -> set[str]:
         return self._fingerprint.paths_built()

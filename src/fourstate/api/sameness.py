@@ -70,12 +70,19 @@ class Sameness:
         names = [name for name in differing if not fingerprints.is_code(before[name]) and name not in settings]
         return Fact(_MUTATED, clock(), {"code": self._code, "names": self._mutated + names}) if names else None
 
-    def listed(self, items: Items, say: Callable[[str], None]) -> ListedItems:
+    def listed(
+        self, items: Items, say: Callable[[str], None], to_record: Callable[[list[Any]], list[Any]]
+    ) -> ListedItems:
+        """`to_record` has the last word on the inputs, before any id is made from them."""
         if items.is_frame:
             self._settle_columns(items, say)
         has_released_inputs = self._is_from_release or self._ledger.fact(_RELEASED_INPUTS) is not None
         duplicates = self._keywords.get("duplicates")
-        listed = items.listed(duplicates, self._as_released if has_released_inputs else None)
+
+        def adapt(given: list[Any], inputs: list[Any], ids: list[str] | None) -> list[Any]:
+            return to_record(self._as_released(given, inputs, ids) if has_released_inputs else inputs)
+
+        listed = items.listed(duplicates, adapt)
         task_list = listed.task_list
         task_list.columns_read = self._fingerprint.columns_read()
         if items.places and listed.row_ids:

@@ -28,8 +28,10 @@ from fourstate.executors.request.job_gates import JobGates
 from fourstate.executors.request.live import LiveRequests, RequestsAsCoroutines, RequestsInThreads
 from fourstate.executors.request.outcomes import notice_of_cut_answers
 from fourstate.executors.request.rounds import Rounds
+from fourstate.executors.request.schema_order import unmarked, with_order_marked
 from fourstate.executors.request.submissions import Submissions
 from fourstate.executors.request.submitting import Submitter
+from fourstate.log import history
 from fourstate.log.journal import Journal
 from fourstate.prices import PriceList
 
@@ -100,6 +102,12 @@ class SendRun(FunctionRun):
         work = Work(function=SEND, version=request.plan.work.version, fingerprint=address)
         request.plan = replace(request.plan, work=work)
         return request
+
+    def _to_record(self, inputs: list[Any]) -> list[Any]:
+        return with_order_marked(inputs, history.every_input(self.earlier) if self.earlier else ())
+
+    def earlier_additions(self) -> dict[str, Any]:
+        return {id: unmarked(input) for id, input in super().earlier_additions().items()}
 
     def _check_given(self) -> None:
         for index, item in enumerate(self._given if isinstance(self._given, Items) else ()):

@@ -50,6 +50,13 @@ def inputs(journal: Journal, wanted: Container[str] | None = None, after: Positi
     return found
 
 
+def every_input(journal: Journal) -> Iterator[Any]:
+    """All that were ever recorded, oldest first."""
+    for record in journal.scan(*LIST_LINES):
+        if isinstance(record, Rows):
+            yield from inputs_in(record)
+
+
 def inputs_in(rows: Rows) -> list[Any]:
     return msgspec.json.decode(rows.inputs) if rows.inputs else rows.ids
 

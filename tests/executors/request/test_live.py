@@ -84,6 +84,23 @@ def test_endpoints_by_shape_and_typed_values(provider, client, batch):
 
 
 @only_openai
+@pytest.mark.parametrize("listed", [lambda request: {"q": request}, lambda request: [request]], ids=["keyed", "hashed"])
+def test_only_the_order_of_a_schemas_properties_is_an_edit(provider, client, batch, listed):
+    def billed_after(names, *, backwards=False, **options):
+        schema = {"type": "object", "properties": {name: {"type": "string"} for name in names}}
+        schema = dict(sorted(schema.items(), reverse=backwards))
+        request = request_for("q", response_format={"type": "json_schema", "json_schema": {"schema": schema}})
+        assert batch.send(client, listed(dict(sorted(request.items(), reverse=backwards))), **options).complete
+        return provider.billed["q"]
+
+    assert billed_after("ab") == billed_after("ab", backwards=True) == 1
+    with pytest.raises(fourstate.Changed, match="order_of_properties"):
+        billed_after("ba")
+    assert billed_after("ba", changed="rerun") == billed_after("ba", backwards=True) == 2
+    assert billed_after("ab", changed="rerun") == billed_after("ab") == 3
+
+
+@only_openai
 def test_a_budget_is_for_the_whole_batch(provider, client, batch):
     requests = {number: request_for(f"q{number}", max_tokens=100) for number in range(100)}
     with pytest.raises(fourstate.UsageError, match="prices="):
