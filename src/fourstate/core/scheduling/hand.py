@@ -33,7 +33,10 @@ class Hand:
             proposed = [start.slot for start in proposal.starts] + [check.slot for check in proposal.checks]
             in_use = {*self.busy, *proposed}
             room -= len(proposed)
-        free = list(islice(filterfalse(in_use.__contains__, count()), max(min(room, most), 0)))
+        room = min(room, most)
+        if room <= 0 or not in_use:
+            return list(range(room - 1, -1, -1))
+        free = list(islice(filterfalse(in_use.__contains__, count()), room))
         free.reverse()
         return free
 
