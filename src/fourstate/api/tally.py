@@ -1,23 +1,24 @@
 """How much of a batch one run did, and how much it found done."""
 
 from collections.abc import Collection, Iterable
+from itertools import groupby
 
 from fourstate.core.ledger import Ledger
 from fourstate.core.records import Record, Result, Start
-from fourstate.core.states import SUCCEEDED, Cause
-from fourstate.core.transitions import UNTOUCHED
+from fourstate.core.states import Cause
+from fourstate.core.transitions import TaskState
 
 
 class Tally:
     def __init__(self, ledger: Ledger, given: Collection[str] | None) -> None:
         """`given` has the tasks that the run is for, if that is not all of them."""
-        self.done_before = 0
         self.last_done = ledger.last_success  # 0 if they were all settled by decisions
         self._starts: dict[str, int] = {}  # of the tasks that may start again, and must not count twice
         self.counted = 0  # of those that ran now, the ones that will not start again
-        for id, task in ledger.shown_after(UNTOUCHED):
-            if task.next is None and task.state == SUCCEEDED and (given is None or id in given):
-                self.done_before += 1
+        states: Iterable[TaskState] = ledger.tasks.values()
+        if given is not None or ledger.removed:
+            states = (task for id, task in ledger.shown() if given is None or id in given)
+        self.done_before = sum(len(list(stretch)) for task, stretch in groupby(states) if task.is_done)
 
     @property
     def ran_now(self) -> int:

@@ -231,7 +231,7 @@ def after_decision(task: TaskState, decision: Decision) -> TaskState:
 def after_step(task: TaskState, step: Step) -> TaskState:
     if step.state != task.state or step.attempt != task.attempts:
         raise IllegalMove(f"step {step.name!r} belongs to no open attempt")
-    kept = replace(step, value=step.value.copy())  # lets go of the block that it was read from
+    kept = replace(step, value=step.value.copy()) if step.value else step  # lets go of the block that it was read from
     return replace(task, steps={**(task.steps or {}), step.name: kept})
 
 

@@ -96,6 +96,8 @@ def check_sizes(tasks: ListFile) -> None:
     items: Sequence[str | Row] = tasks.items
     if isinstance(items, SpooledItems) and items.longest <= MAX_INPUT_BYTES:
         return
+    if tasks.columns is None and max(map(len, items), default=0) <= MAX_INPUT_BYTES // 4:
+        return
     for item, line in zip(items, tasks.lines, strict=True):
         text = item if isinstance(item, str) else "".join(item.values())
         if len(text) > MAX_INPUT_BYTES // 4 and len(text.encode()) > MAX_INPUT_BYTES:

@@ -12,7 +12,6 @@ from fourstate.api.reading.stored import StoredOutput
 from fourstate.core.records import Decision, Note, Output, Result, Step
 from fourstate.core.spend import TotalSpend
 from fourstate.core.states import SUCCEEDED, Cause, Next, State
-from fourstate.core.tasklist.revision import is_for_a_change
 from fourstate.engine.liveness import slots
 from fourstate.engine.task_histories import TaskHistory, task_histories
 from fourstate.errors import StoreError
@@ -99,6 +98,8 @@ class LoggedTask:
         """Whether `step` is to be done again, after a success or a change, so that what it gave no longer counts."""
         if self.current.is_done or not (attempt := self.latest(step)):
             return False
+        from fourstate.core.tasklist.revision import is_for_a_change
+
         since = takewhile(lambda event: event is not attempt.start, reversed(self.events))
         decisions = (event for event in since if isinstance(event, Decision) and event.next and event.step <= step)
         return any(decision.state == SUCCEEDED or is_for_a_change(decision) for decision in decisions)

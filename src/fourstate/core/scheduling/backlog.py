@@ -3,8 +3,8 @@
 from collections import deque
 from collections.abc import Container, Iterable, Iterator
 from heapq import heappop, heappush
-from itertools import compress
-from operator import attrgetter, countOf
+from itertools import compress, groupby
+from operator import attrgetter
 
 from fourstate.core.ledger import Ledger
 from fourstate.core.scheduling.eligibility import is_cleared
@@ -73,12 +73,22 @@ class Backlog:
         self._ready.clear()
         self.held.clear()
         self._back_offs.waiting.clear()
-        tasks = ledger.tasks
-        takes_any = self._only is None and self._narrowed_to is None and not ledger.after
-        if takes_any and countOf(tasks.values(), UNTOUCHED) == len(tasks):  # a new batch needs no sifting
-            self._ready.extend(tasks)
-        else:
-            self.put_first(compress(tasks, map(attrgetter("next"), tasks.values())))
+        unfinished = list(compress(ledger.tasks, map(attrgetter("next"), ledger.tasks.values())))
+        sifted = len(unfinished) - self._plain_at_the_end()
+        rest = unfinished[sifted:]
+        if self._narrowed_to is not None:
+            wanted = list(filter(self._narrowed_to.__contains__, rest))
+            self.passed_over |= len(wanted) < len(rest)
+            rest = wanted
+        self._ready.extend(rest)
+        self.put_first(unfinished[:sifted])
+
+    def _plain_at_the_end(self) -> int:
+        """How many tasks at the list's end are untouched, with nothing to hold them back. They need no sifting."""
+        ledger = self._ledger
+        last, stretch = next(groupby(reversed(ledger.tasks.values())), (None, ()))
+        is_plain = last is UNTOUCHED and self._only is None and not (ledger.after or ledger.removed)
+        return len(list(stretch)) if is_plain else 0
 
     def _with_followers(self, ids: list[str]) -> list[str]:
         """Each task that has succeeded gives its place to those that waited for it."""
