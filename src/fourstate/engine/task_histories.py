@@ -7,7 +7,7 @@ import sqlite3
 from collections import defaultdict
 from collections.abc import Collection, Iterator
 from contextlib import closing
-from itertools import chain, count, islice
+from itertools import chain, compress, count, islice
 from typing import Any
 
 import msgspec
@@ -84,10 +84,7 @@ def _store_inputs(database: sqlite3.Connection, journal: Journal, wanted: set[st
     has_renames = bool(journal.ledger.first_ids)
     for record in journal.scan(*history.LIST_LINES):
         if isinstance(record, Rows) and (record.inputs or latest or has_renames):
-            encoded: list[Any] = _split(record.inputs) if record.inputs else [*map(_encode, record.ids)]
-            inputs = dict(zip(record.ids, encoded, strict=True))
-            if wanted is not None and not has_renames:
-                inputs = {id: inputs[id] for id in wanted.intersection(inputs)}
+            inputs = _encoded_inputs(record, None if has_renames else wanted)
             places = staged.setdefault(record.token, {})
             if len(record.inputs) <= _SHORT_INPUT * len(record.ids):
                 places.update(zip(inputs, map(bytes, inputs.values()), strict=True))
@@ -99,6 +96,14 @@ def _store_inputs(database: sqlite3.Connection, journal: Journal, wanted: set[st
         elif isinstance(record, Renamed):
             latest.update({new: latest.pop(old) for old, new in record.ids.items() if old in latest})
     return latest
+
+
+def _encoded_inputs(rows: Rows, wanted: set[str] | None) -> dict[str, Any]:
+    if wanted is not None and wanted.isdisjoint(rows.ids):
+        return {}
+    encoded: list[Any] = _split(rows.inputs) if rows.inputs else [*map(_encode, rows.ids)]
+    pairs = zip(rows.ids, encoded, strict=True)
+    return dict(pairs if wanted is None else compress(pairs, map(wanted.__contains__, rows.ids)))
 
 
 def _read_back(

@@ -108,7 +108,7 @@ class FileLog:
                     self._make_safe(end)
                     yield data[:cut], end
                     after = end
-                    data = data[cut:]
+                    data = b""  # reading the rest again is quicker than joining it to the next block
             if data:
                 yield from self._read_doubtful_end(after)
         except OSError as error:
