@@ -27,6 +27,9 @@ from fourstate.errors import Busy, UsageError
 
 BY_INSPECTION = "inspection"
 BY_REPAIR = "repair"
+# Looking a member up on its class is slow.
+_CONTINUE = Verdict.CONTINUE
+_SUCCEEDED = Verdict.SUCCEEDED
 NO_VALUE = object()
 """For a decision that brings no value, since None is one."""
 
@@ -48,7 +51,7 @@ class DecisionDraft(Struct, frozen=True):
 def decide(ledger: Ledger, id: str, draft: DecisionDraft, now: float) -> list[Record]:
     """The records for one decision. It settles only the task's open step."""
     task = find(ledger, id)
-    if draft.verdict == Verdict.CONTINUE:
+    if draft.verdict == _CONTINUE:
         _check_continuation(ledger, id, task, draft)
     return decide_about(task, id, draft, ledger.plan.work.steps if ledger.plan else 1, now)
 
@@ -76,7 +79,7 @@ def decide_about(task: TaskState, id: str, draft: DecisionDraft, steps: int, now
         evidence=draft.evidence,
         automatic=draft.automatic,
     )
-    if verdict == Verdict.SUCCEEDED:
+    if verdict == _SUCCEEDED:
         return _settle_step(task, decision, draft, steps)
     if verdict == Verdict.FAILED:
         decision = replace(decision, state=FAILED, next=PERSON, cause=Cause.MARKED_FAILED)

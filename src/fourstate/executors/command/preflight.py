@@ -6,6 +6,8 @@ from collections.abc import Callable, Iterable, Sequence
 from shutil import which
 from typing import TYPE_CHECKING
 
+import msgspec
+
 from fourstate.core.options import CommandOptions
 from fourstate.core.raw_bytes import to_os
 from fourstate.core.spelling import abridged, either, how_to_run_lines, how_to_use_a_shell, option
@@ -23,6 +25,7 @@ if TYPE_CHECKING:
     from fourstate.templates.script_template import Shell
 
 _SURELY_FITS = 1000
+_ENCODED_TOGETHER = 100
 _HAS_SYNTAX = r"[^\w ./{}#%=:,@+-]|^ *(\{ |(if|then|else|elif|fi|for|while|until|do|done|case|esac)\b)"
 _IF_MADE_LATER = " If an earlier step makes it, put `exec` before it."
 
@@ -72,9 +75,16 @@ def check_script(flag: str, script: str, shell: "Shell") -> None:
 
 
 def need_no_check(commands: CommandLines, inputs: Sequence[Item]) -> bool:
-    """Whether it is known without looking at each that `check_tasks` would find nothing."""
-    are_plain = isinstance(inputs, EncodedInputs) and inputs.longest < _SURELY_FITS and not inputs.may_hold_nul
-    return are_plain and not (commands.code_uses or commands.script_program or _launches_may_fail(commands))
+    """A quick way to tell that `check_tasks` would find nothing."""
+    if commands.code_uses or commands.script_program or _launches_may_fail(commands):
+        return False
+    if isinstance(inputs, EncodedInputs):
+        return inputs.longest < _SURELY_FITS and not inputs.may_hold_nul
+    for start in range(0, len(inputs), _ENCODED_TOGETHER):
+        encoded = list(map(msgspec.json.encode, inputs[start : start + _ENCODED_TOGETHER]))
+        if max(map(len, encoded)) >= _SURELY_FITS or rb"\u0000" in b"".join(encoded):
+            return False
+    return True
 
 
 def _names_program(commands: CommandLines) -> bool:
