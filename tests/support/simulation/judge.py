@@ -142,6 +142,8 @@ class Judge:
             self._check_decision(task, record, before)
         elif kind == "rename":
             self._old_ids.update(record["ids"])
+            for old, new in record["ids"].items():  # an added task is on no list, so the world has not named it anew
+                self.world.task_of.setdefault(new, self.world.task_of[old])
         elif kind == "hold" and record["next"] == "run":
             self._cleared.add(task)
 
