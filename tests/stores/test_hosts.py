@@ -184,6 +184,7 @@ def test_a_runner_minds_its_tasks_while_the_network_is_silent(on, proxy):
     proxy.silent = True
     far.remove("hold-task-4")
     until(lambda: kept(far, '"id":"task-4","state":"succeeded"'))
-    assert far.lines()[-1] == "task-4" and "has not answered" in runner.stderr
+    until(lambda: "has not answered" in runner.stderr)  # another thread prints it
+    assert far.lines()[-1] == "task-4"
     proxy.silent = False
     assert (runner.wait(), len(far.lines()), on("near").counts()) == (1, 6, {"succeeded": 5, "failed": 1})
