@@ -1,6 +1,7 @@
 """Keys that were numbered anew, and lists that are edited many times."""
 
 import random
+import subprocess
 
 import pandas
 import pytest
@@ -65,6 +66,23 @@ def test_a_column_s_array_gives_a_value_for_each_row(batch):
     column = pandas.Series(list("aba"))
     for cells in (column.to_numpy(), column.array, pandas.Index(column)):
         assert batch.map(str.upper, cells, duplicates="once").values() == list("ABA")
+
+
+def test_an_edited_script_takes_again_the_step_that_runs_it(batch, tmp_path):
+    script = tmp_path / "say.sh"
+
+    def say(text):
+        return subprocess.check_output(["sh", script, text], text=True)
+
+    def pipeline(text):
+        return fourstate.current().step("say", say, text)
+
+    script.write_text("printf $1")
+    batch.map(pipeline, ["a"])
+    script.write_text("printf $1!")
+    with pytest.raises(fourstate.Changed, match=r"say\.sh"):
+        batch.map(pipeline, ["a"])
+    assert batch.map(pipeline, ["a"], changed="rerun").values() == ["a!"]
 
 
 def test_an_edited_prompt_file_takes_again_only_the_step_that_reads_it(batch, tmp_path):

@@ -244,6 +244,11 @@ FILE_READERS = [
     "def fn(x): return [Path('p', n + '.txt').read_text() for n in ('a', 'b')]",
     "class B:\n    def __call__(self, x): return open(self.file).read()\nfn = B()\nfn.file = 'p/a.txt'",
     "def fn(x): return open(x, 'w').write(open('p/a.txt').read())",
+    "def fn(x): return TextLoader('p/a.txt').load()",
+    "def fn(x): return numpy.genfromtxt(fname='p/a.txt')",
+    "def fn(x): return Agent.from_config_file(Path('p') / 'a.txt')",
+    "def fn(x): return shutil.copy('p/a.txt', x)",
+    "def write_up(path): return open(path).read()\nfn = lambda x: write_up('p/a.txt')",
 ]
 OTHER_USES_OF_FILES = [
     "def fn(x): print(x, file=open('p/a.txt', 'a'))",
@@ -251,6 +256,11 @@ OTHER_USES_OF_FILES = [
     "def fn(x): return open(x).read(), 'p/a.txt'",
     "P = Path('p/a.txt')\ndef keep(to, x): to.write_text(x)\ndef fn(x): return P.read_text() or keep(P, x)",
     "def fn(x): return open('p/a.txt').read(), os.replace(x, 'p/a.txt')",
+    "def fn(x): return faiss.write_index(faiss.read_index('p/a.txt'), 'p/a.txt')",
+    "def fn(x): return blob.download_to_filename('p/a.txt'), open('p/a.txt').read()",
+    "def fn(x): return shutil.copy(x, 'p/a.txt'), open('p/a.txt').read()",
+    "def fn(x): return subprocess.run(['convert', x, '-o', 'p/a.txt']), open('p/a.txt').read()",
+    "def fn(x): return sqlite3.connect('p/a.txt')",
 ]
 
 
@@ -268,6 +278,32 @@ def test_a_file_counts_if_the_code_reads_it_and_does_not_write_it(load, tmp_path
     assert differing(work("Say"), work("Shout")) == (["p/a.txt"] if program in FILE_READERS else [])
     assert work("Say", ignore=["p/a.txt"]) == work("Shout", ignore=["p/a.txt"])
     assert work("sk-proj-abcdefgh1234\n") == work("sk-proj-ijklmnop56789\n")
+
+
+@pytest.mark.parametrize(
+    ("call", "counts"),
+    [
+        ("Agent(instructions=FILE)", True),
+        ("[Agent(f'{name}.md') for name in ('a', 'b')]", True),
+        ("subprocess.run(['pandoc', x, '--template', FILE])", True),
+        ("subprocess.run(['pandoc', x, '--output', FILE])", False),
+        ("Report(x).save_as(FILE)", False),
+        ("note(FILE, x)", False),
+    ],
+)
+def test_a_file_that_people_write_counts_whatever_it_is_given_to(load, tmp_path, monkeypatch, call, counts):
+    monkeypatch.chdir(tmp_path)
+    fn = load(f"FILE = 'a.md'\ndef note(to, x): open(to, 'a').write(x)\ndef fn(x): return {call}").fn
+
+    def work(text):
+        (tmp_path / "a.md").write_text(text)
+        return work_of(fn)
+
+    assert differing(work("Say"), work("Shout")) == (["a.md"] if counts else [])
+
+
+def test_a_sentence_is_not_taken_for_a_pattern(load):
+    assert list(work_of(load("def fn(x): return x.parse('Is it [a] or b?')").fn).fingerprint) == ["fn"]
 
 
 JINJA = "E = jinja2.Environment(loader=jinja2.FileSystemLoader('p'))\n"

@@ -12,6 +12,7 @@ from fourstate.core.secrets import hide_secrets
 from fourstate.executors.python.classes import class_names, field_names
 from fourstate.executors.python.fingerprint import contents, exclusions, parts
 from fourstate.executors.python.fingerprint.exclusions import Ignored, Mutations
+from fourstate.executors.python.fingerprint.file_calls import is_written_by_hand
 from fourstate.executors.python.fingerprint.ownership import Ownership
 from fourstate.executors.python.fingerprint.parts import is_a
 from fourstate.executors.python.fingerprint.source import digest
@@ -39,6 +40,7 @@ class DataWalk:
         self.ignored = ignored
         self.skips_bulk = False  # for a walk that only looks for code
         self.reads_what_changes = False  # whether it has left out something that the function changes
+        self.names_a_file = False  # whether it has met the name of one that any call may read
         self._sink = self.entries
         self._seen: dict[int, tuple[object, str]] = {}  # within the value that is being walked
         self._depth = 0
@@ -64,6 +66,7 @@ class DataWalk:
         if name in self.ignored:
             return
         cls = type(value)
+        self.names_a_file |= is_written_by_hand(value)
         if self.mutations.has_whole(value):
             self.reads_what_changes = True
             if exclusions.opens_with_instructions(value):

@@ -19,6 +19,7 @@ from fourstate.executors.python.fingerprint.source import MOST_FUNCTIONS, Defini
 from fourstate.executors.python.fingerprint.uses import Access, Hop
 
 _DEEPEST = 12
+NEAREST = 100  # functions
 _MOST = 100  # values of one expression
 _OPERATORS: dict[type, Callable[..., Any]] = {ast.Add: add, ast.Div: truediv}
 _FUNCTIONS: dict[str, Callable[..., Any]] = {
@@ -79,6 +80,10 @@ class _Body:
 _body_of = lru_cache(maxsize=MOST_FUNCTIONS)(_Body)
 
 
+def _calls_in(scopes: Iterable[Scope]) -> Iterator[tuple[Scope, ast.Call]]:
+    return ((scope, call) for scope in scopes for call in _body_of(definition_of(scope.function)).calls)
+
+
 class Expressions:
     """Of all the functions that a walk has met, so that a helper's parameter is whatever its callers give."""
 
@@ -89,14 +94,22 @@ class Expressions:
         self._callers: dict[str, list[tuple[Scope, ast.Call]]] = {}
         self._depth = 0
 
-    def calls(self, names: Set[str] | None = None) -> Iterator[tuple[Scope, ast.Call]]:
-        """All, or those with one of the `names`. A function that has none of them is not parsed."""
-        scopes = (
-            self._scopes if names is None else [one for name in sorted(names) for one in self._naming.get(name, ())]
-        )
-        for scope in dict.fromkeys(scopes):
-            calls = _body_of(definition_of(scope.function)).calls
-            yield from ((scope, call) for call in calls if names is None or name_called(call) in names)
+    def calls(self, names: Set[str]) -> Iterator[tuple[Scope, ast.Call]]:
+        """Those with one of the `names`. A function that has none of them is not parsed."""
+        scopes = dict.fromkeys(scope for name in sorted(names) for scope in self._naming.get(name, ()))
+        return ((scope, call) for scope, call in _calls_in(scopes) if name_called(call) in names)
+
+    def nearest_calls(self) -> Iterator[tuple[Scope, ast.Call]]:
+        """All that the functions nearest to the first one make. To parse a whole project would take long."""
+        return _calls_in(self._scopes[:NEAREST])
+
+    @property
+    def names(self) -> Iterable[str]:
+        """All that the functions use."""
+        return self._naming
+
+    def is_a_helper(self, name: str) -> bool:
+        return any(scope.code.co_name == name for scope in self._scopes)
 
     @cached_property
     def _naming(self) -> dict[str, list[Scope]]:

@@ -9,22 +9,21 @@ from pathlib import Path
 from typing import Any
 
 from fourstate.core.tasklist.path_forms import TEXT_FORMS, with_method
-from fourstate.executors.python.fingerprint.expressions import Expressions, Scope
-from fourstate.executors.python.fingerprint.files import files_used
+from fourstate.executors.python.fingerprint.expressions import NEAREST, Expressions, Scope
+from fourstate.executors.python.fingerprint.file_calls import files_used
 from fourstate.executors.python.fingerprint.ownership import Ownership
 
 _ITEM = "{}"
 _CELL = re.compile(r"(\{[^{}]*\})")
-_MOST_SCOPES = 100  # the nearest to the function, which is where its item goes
 
 
 def paths_built(function: object, scopes: list[Scope], own: Ownership, item_classes: Iterable[type]) -> set[str]:
     """All that it gives to any call, since any library may open a file. What it is seen to write is left out."""
-    nearest = [_with_item(scope) if scope.function is function else scope for scope in scopes[:_MOST_SCOPES]]
+    nearest = [_with_item(scope) if scope.function is function else scope for scope in scopes[:NEAREST]]
     expressions = _ItemExpressions(nearest, own, item_classes)
     written = {path for path, is_written in files_used(expressions) if is_written}
     found: set[str] = set()
-    for scope, call in expressions.calls():
+    for scope, call in expressions.nearest_calls():
         owner = [call.func.value] if isinstance(call.func, ast.Attribute) else []
         given = expressions.values([*owner, *call.args, *(keyword.value for keyword in call.keywords)], scope)
         found.update(str(value) for value in given if issubclass(type(value), str | Path))

@@ -10,7 +10,6 @@ from fourstate.core.tasklist.fingerprints import combined, with_data
 from fourstate.executors.python.fingerprint import Fingerprint, exclusions
 from fourstate.executors.python.fingerprint.environment import reads_environment
 from fourstate.executors.python.fingerprint.expressions import Scope
-from fourstate.executors.python.fingerprint.files import opens_files
 from fourstate.executors.python.fingerprint.source import digest
 from fourstate.executors.python.fingerprint.uses import Effect
 from fourstate.executors.python.fingerprint.walk import Read, Walk
@@ -61,7 +60,7 @@ class StepDigests:
     def _walk_function_alone(self, function: Any) -> str | None:
         """None if it looks at files, the environment or a changing global, where each task may find something else."""
         walk = self._walk(function, (), {})
-        looks_outside = any(opens_files(scope.code) or reads_environment(scope.code) for scope in walk.scopes)
+        looks_outside = walk.may_read_files or any(reads_environment(scope.code) for scope in walk.scopes)
         return None if looks_outside or walk.reads_what_changes else self._combined(walk)
 
     @cached_property
@@ -156,6 +155,7 @@ class _StepWalk(Walk):
         found, walk = self._digests.of_shared(read)
         self.scopes += walk.scopes
         self.reads_what_changes |= walk.reads_what_changes
+        self.names_a_file |= walk.names_a_file
         if found:
             self.entries[f"{read.name}{[hop.key for hop in read.path]}"] = found
 

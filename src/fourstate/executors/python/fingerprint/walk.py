@@ -16,6 +16,7 @@ from fourstate.executors.python.fingerprint.data import DataWalk
 from fourstate.executors.python.fingerprint.environment import settings_from_environment
 from fourstate.executors.python.fingerprint.exclusions import Ignored, Mutations, without_secrets
 from fourstate.executors.python.fingerprint.expressions import Expressions, Scope
+from fourstate.executors.python.fingerprint.file_calls import files_used, opens_files
 from fourstate.executors.python.fingerprint.ownership import Ownership
 from fourstate.executors.python.fingerprint.parts import UNCLEAR, UNDEFINED, is_a
 from fourstate.executors.python.fingerprint.progress import only_tells_of_progress
@@ -67,16 +68,20 @@ class Walk(DataWalk):
         self._waiting += reads
         while self._waiting:
             self.follow(self._waiting.popleft())
-        if any(files.opens_files(scope.code) for scope in self.scopes):
+        if self.may_read_files:
             self.find_files()
         if not self.skips_bulk:
             for variable, setting in settings_from_environment(self.scopes, Expressions(self.scopes, self.own)).items():
                 self.whole(setting, f"os.environ[{variable!r}]")
         return self.entries
 
+    @property
+    def may_read_files(self) -> bool:
+        return self.names_a_file or any(opens_files(scope.code) for scope in self.scopes)
+
     def find_files(self) -> None:
         """What the code also writes is a cache or a result."""
-        used = dict.fromkeys(files.files_used(Expressions(self.scopes, self.own)))
+        used = dict.fromkeys(files_used(Expressions(self.scopes, self.own)))
         self.files_named = [os.path.relpath(path) for path, is_written in used if not is_written]
         self.mutations.files.update(path for path, is_written in used if is_written)
         self.files_read = {os.path.relpath(path) for path, _ in used if path not in self.mutations.files}
