@@ -51,6 +51,9 @@ if not TYPE_CHECKING:  # so that a type checker still reports a misspelt name
         finally:
             if was_collecting:
                 gc.enable()
+        if not gc.get_freeze_count():  # they go straight to the oldest generation, unwalked
+            gc.freeze()
+            gc.unfreeze()
         return found
 
     def __dir__() -> list[str]:
