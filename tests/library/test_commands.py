@@ -127,3 +127,10 @@ def test_a_list_file_is_read_as_the_keywords_say(tmp_path):
     assert batch.run("echo {town}", path, format="csv", delimiter="|", encoding="cp1252").values() == ["Köln\n"]
     with pytest.raises(fourstate.UsageError, match="how to read a file"):
         batch.run("echo {1}", ["a b"], colsep=" ")
+
+
+def test_a_command_s_task_takes_no_value(batch):
+    batch.run("exit 1 # {}", ["a"])
+    with pytest.raises(fourstate.UsageError, match="Leave out value="):
+        batch.resolve("a", "succeeded", value="by hand")
+    assert batch.status().failed == ["a"]

@@ -1,5 +1,6 @@
 """Keys that were numbered anew, and lists that are edited many times."""
 
+import os
 import random
 import subprocess
 
@@ -66,6 +67,29 @@ def test_a_column_s_array_gives_a_value_for_each_row(batch):
     column = pandas.Series(list("aba"))
     for cells in (column.to_numpy(), column.array, pandas.Index(column)):
         assert batch.map(str.upper, cells, duplicates="once").values() == list("ABA")
+
+
+def test_a_scratch_file_that_a_program_rewrites_is_no_change(batch, tmp_path):
+    scratch = tmp_path / "scratch.md"
+    scratch.write_text("left over")
+
+    def call(text):
+        return subprocess.call(["sh", "-c", 'echo "$0" | dd of="$1" status=none', text, scratch])
+
+    assert batch.map(call, ["a"]).values() == [0]
+    assert batch.map(call, ["a", "b"]).values() == [0, 0]
+    assert scratch.read_text() == "b\n"
+
+
+def test_a_file_that_first_appears_during_the_calls_is_no_change(batch, tmp_path):
+    (tmp_path / "source").write_text("made")
+    made = tmp_path / "made.md"
+
+    def call(item):
+        os.link(tmp_path / "source", made)
+        return made.read_text()
+
+    assert batch.map(call, ["a"]).values() == batch.map(call, ["a"]).values() == ["made"]
 
 
 def test_an_edited_script_takes_again_the_step_that_runs_it(batch, tmp_path):

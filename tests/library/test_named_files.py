@@ -2,9 +2,11 @@
 
 import os
 from collections import namedtuple
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
+from harness import until
 
 import fourstate
 
@@ -29,6 +31,7 @@ def read_named(name):
 
 
 READERS = {
+    "built in a thread": (lambda name: ThreadPoolExecutor(1).submit(read_named, name).result(), str),
     "path": (read, lambda name: FOLDER / f"{name}.txt"),
     "cell": (lambda row: read(row["file"]), lambda name: {"file": f"docs/{name}.txt"}),
     "tuple": (lambda pair: read(pair[1]), lambda name: (name, f"docs/{name}.txt")),
@@ -106,3 +109,39 @@ def test_a_built_path_that_the_function_writes_is_no_input(batch):
     batch.map(save, ["1"])
     (FOLDER / "1.txt").write_text("corrected by hand")
     assert batch.map(save, ["1"]).complete
+
+
+CUT_OFF_IN_A_STEP = """
+def post(text):
+    if text == "bad":
+        act("post")
+    return text
+
+def call(name):
+    task = fourstate.current()
+    path = {path}
+    return task.step("post", post, task.step("read", lambda path: open(path).read(), path))
+
+print(batch.map(call, {items}, idempotent=True, **{options}).values())
+"""
+
+
+@pytest.mark.parametrize(("path", "items"), [("name", ["docs/1.txt"]), ("f'docs/{name}.txt'", ["1"])])
+@pytest.mark.parametrize(("choice", "value"), [("rerun", "mended"), ("keep", "bad")])
+def test_a_file_edited_after_a_kill_is_a_change_for_the_finished_steps(shell, script, path, items, choice, value):
+    def start(hold=(), **options):
+        return script(CUT_OFF_IN_A_STEP.format(path=path, items=items, options=options), hold=hold)
+
+    shell.write("docs/1.txt", "bad")
+    killed = start(hold=["post"])
+    until(shell.lines)
+    killed.kill_everything()
+    shell.remove("hold-post")
+    shell.write("docs/1.txt", "mended")
+    refused = start()
+    assert refused.wait() == 1 and "docs/1.txt, as its finished steps had it" in refused.stderr
+    if choice == "keep":  # a held task stays held, whatever is chosen
+        assert start(changed="keep").wait() == 1
+    shell("resolve", items[0], "-b", "job", "--as", "rerun", code=None)
+    done = start(changed=choice)
+    assert (done.wait(), done.stdout) == (0, f"{[value]}\n")

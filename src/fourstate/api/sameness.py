@@ -18,6 +18,7 @@ from fourstate.core.spans import Spans
 from fourstate.core.tasklist import fingerprints
 from fourstate.core.tasklist.identity import TaskList, hashed_id
 from fourstate.core.tasklist.identity import fingerprint as canonical
+from fourstate.core.tasklist.reads import ABSENT
 from fourstate.executors.python.fingerprint import Fingerprint, released
 from fourstate.executors.python.items import Items, ListedItems
 from fourstate.log import history
@@ -65,8 +66,8 @@ class Sameness:
         except RuntimeError:  # a call in another thread changed a container in mid-walk
             return None
         differing = (name for name, digest in before.items() if now.get(name) != digest)
-        # A person may have edited a file meanwhile, and a model that was switched is another model.
-        settings = self._fingerprint.files_read | self._fingerprint.switches
+        # A file that has come into being during the calls is their own.
+        settings = {name for name in self._fingerprint.sure_settings if before.get(name) != ABSENT}
         names = [name for name in differing if not fingerprints.is_code(before[name]) and name not in settings]
         return Fact(_MUTATED, clock(), {"code": self._code, "names": self._mutated + names}) if names else None
 

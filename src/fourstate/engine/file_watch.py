@@ -7,7 +7,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from fourstate.core.options import RERUN
-from fourstate.core.states import FAILED
+from fourstate.core.states import FAILED, RUNNING
 from fourstate.core.transitions import TaskState
 from fourstate.engine.later_stages import stamps_of_later_stages
 from fourstate.engine.listed_files import ListedFiles
@@ -35,9 +35,11 @@ def watch_files(
 
 
 def _minds_files_of(request: RunRequest, task: TaskState) -> bool:
+    has_finished_steps = task.step > 1 or any(step.done for step in (task.steps or {}).values())
+    if task.state == RUNNING and task.steps and request.options.get("join"):
+        return False  # its function may be at work on them
     if task.state != FAILED:
-        return task.step > 1 or task.is_done
+        return has_finished_steps or task.is_done
     # A failure is no stale answer, so its new file is no news, unless it goes on from steps that had the old.
     reruns = request.options.get("changed") == RERUN and not request.carries_on
-    has_finished_steps = task.step > 1 or any(step.done for step in (task.steps or {}).values())
     return reruns or (has_finished_steps and bool(request.options.get("retry_failed")))

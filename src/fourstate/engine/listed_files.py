@@ -15,7 +15,7 @@ from functools import cache, partial
 from typing import Any, NamedTuple
 
 from fourstate.core.records import Decision, Note, Plan, Result, Start
-from fourstate.core.states import FAILED, SUCCEEDED, Cause, Verdict
+from fourstate.core.states import FAILED, INTERRUPTED, RUNNING, SUCCEEDED, Cause, Verdict
 from fourstate.core.tasklist.revision import Replacement
 from fourstate.core.transitions import TaskState
 from fourstate.engine.commands_run import commands_run
@@ -29,6 +29,7 @@ _WRITTEN = "+"
 _UNSETTLED = "?"
 _UNEXPLAINED = "~"
 _MARKS = _WRITTEN + _UNSETTLED + _UNEXPLAINED
+_ANOTHER = "another file of that name"
 _ROUNDING = 0.001  # of the times in the log
 _RARE = 50  # beyond the first, one change for this many tasks that made none is still not the command's habit
 
@@ -117,6 +118,33 @@ class ListedFiles:
                 files = self._inputs_of(task, inputs[id], stamped.stamp or {}, writers)
                 if replacement := self._replacement(files, stamped, edited_later):
                     found[id] = replacement
+        if self._work.function:
+            found |= self._replaced_after_steps(journal.ledger.tasks, inputs, stamps, counts)
+        return found
+
+    def _replaced_after_steps(
+        self,
+        tasks: Mapping[str, TaskState],
+        inputs: Mapping[str, Any],
+        stamps: dict[str, _Stamped],
+        counts: Callable[[TaskState], bool],
+    ) -> dict[str, Replacement]:
+        """A function that was cut off has left no stamp, but the steps that it finished had the files as they were."""
+        cut_off = {id: task for id, task in tasks.items() if task.steps and task.state in (RUNNING, INTERRUPTED)}
+        known = [stamped.stamp for stamped in stamps.values() if stamped.stamp] if cut_off else []
+        edited_by_habit = {place for stamp in known for place, one in stamp.items() if one[0] == _WRITTEN}
+        found = {}
+        for id, task in cut_off.items():
+            steps = (task.steps or {}).values()
+            last_seen = max(step.at for step in steps)
+            if id not in inputs or not counts(task) or (id in stamps and stamps[id].at >= last_seen):
+                continue
+            read = {os.path.normpath(path) for step in steps for path in step.stamp or ()}
+            for place, path in self._paths(inputs[id]):
+                may_be_written = place in edited_by_habit or (is_built(place) and os.path.normpath(path) not in read)
+                file = None if may_be_written else look_at(self._folder, path)
+                if file and file.edited > last_seen + _ROUNDING:
+                    found[id] = Replacement(f"{path}, as its finished steps had it", _ANOTHER, {place: file.stamp()})
         return found
 
     def _settle_unexplained(self, stamps: dict[str, _Stamped]) -> None:
@@ -168,7 +196,7 @@ class ListedFiles:
             if differs and stamp.startswith(_WRITTEN) and file.stamp() in edited_later():
                 continue
             if differs:
-                kind = "the folder with a new or changed file in it" if file.is_folder else "another file of that name"
+                kind = "the folder with a new or changed file in it" if file.is_folder else _ANOTHER
                 changes.append((f"{path}, as its task left it", kind))
                 now[place] = file.stamp()
             elif stamp.startswith(_UNSETTLED):

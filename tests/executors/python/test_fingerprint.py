@@ -249,6 +249,12 @@ FILE_READERS = [
     "def fn(x): return Agent.from_config_file(Path('p') / 'a.txt')",
     "def fn(x): return shutil.copy('p/a.txt', x)",
     "def write_up(path): return open(path).read()\nfn = lambda x: write_up('p/a.txt')",
+    "def fn(x):\n    path = 'p/a.txt'\n    text = open(path).read()\n    path = x\n    open(path, 'w').write(text)",
+    "def fn(x): return x.step('read', Path('p/a.txt').read_text)",
+    "def fn(x): return zipfile.ZipFile('p/a.txt').extract(x)",
+    "def fn(x): return ConfigParser().read([x, 'p/a.txt'])",
+    "def fn(x): return subprocess.run(f'cat p/a.txt | tool {x}', shell=True)",
+    "def fn(x): return open('p/a.txt').read(), subprocess.run(['tool', 'p/a.txt'])",
 ]
 OTHER_USES_OF_FILES = [
     "def fn(x): print(x, file=open('p/a.txt', 'a'))",
@@ -261,6 +267,10 @@ OTHER_USES_OF_FILES = [
     "def fn(x): return shutil.copy(x, 'p/a.txt'), open('p/a.txt').read()",
     "def fn(x): return subprocess.run(['convert', x, '-o', 'p/a.txt']), open('p/a.txt').read()",
     "def fn(x): return sqlite3.connect('p/a.txt')",
+    "def fn(x): return subprocess.run(['tool', x, 'p/a.txt']), open('p/a.txt').read()",
+    "def fn(x): return zipfile.ZipFile('p/a.txt', 'a').write(x)",
+    "def fn(x): return agent.run('cat p/a.txt')",
+    "def fn(x): return [p.read_text() for p in Path('p').glob('*.txt')], open(f'p/{x}.txt', 'w')",
 ]
 
 
@@ -300,6 +310,43 @@ def test_a_file_that_people_write_counts_whatever_it_is_given_to(load, tmp_path,
         return work_of(fn)
 
     assert differing(work("Say"), work("Shout")) == (["a.md"] if counts else [])
+
+
+@pytest.mark.parametrize(
+    ("call", "edited"),
+    [
+        ("subprocess.check_output(f'sh run.sh {x}', shell=True)", "run.sh"),
+        ("subprocess.run(shlex.split(f'sh run.sh {x}'))", "run.sh"),
+        ("os.popen('sh run.sh ' + x)", "run.sh"),
+        ("subprocess.run(['./convert', x])", "convert"),
+        ("subprocess.run([sys.executable, 'main.py'], cwd='tools')", "tools/main.py"),
+        ("subprocess.run([sys.executable, '-m', 'tools.main', *x])", "tools/main.py"),
+        ("subprocess.run(COMMAND + [x])", "tools/helper.py"),
+        ("asyncio.create_subprocess_exec('python', 'tools/main.py', x)", "tools/helper.py"),
+        ("load_dotenv(), os.environ['MODEL']", ".env"),
+        ("open('tokens.txt').read()", "tokens.txt"),
+        ("shutil.copytree('tools', x)", "tools/main.py"),
+    ],
+)
+def test_what_a_program_or_a_library_reads_for_the_function_counts(load, tmp_path, monkeypatch, call, edited):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "tools").mkdir()
+    for name in ("run.sh", "convert", "tools/main.py", "tools/helper.py", ".env", "tokens.txt"):
+        (tmp_path / name).write_text("#!/bin/env tool\nimport helper\n")
+    fn = load(f"COMMAND = ['python', 'tools/main.py']\ndef fn(x): return {call}").fn
+    before = work_of(fn)
+    assert before == work_of(fn)
+    with open(edited, "a") as file:
+        file.write("MODEL=large\n")
+    assert differing(before, work_of(fn))
+
+
+def test_an_optional_file_counts_as_it_comes_and_goes(load, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    fn = load("def fn(x): return os.path.exists('extra.md') and open('extra.md').read()").fn
+    without = work_of(fn)
+    (tmp_path / "extra.md").write_text("Be brief.")
+    assert differing(without, work_of(fn)) == differing(work_of(fn), without) == ["extra.md"]
 
 
 def test_a_sentence_is_not_taken_for_a_pattern(load):

@@ -33,13 +33,17 @@ def writes_next_word(word: str) -> bool:
     return _WRITES_NEXT_WORD.fullmatch(word) is not None
 
 
+def words_written(text: str) -> set[str]:
+    return {word for before, word in pairwise(_tokens(text)) if writes_next_word(before)}
+
+
 def words_read(text: str) -> list[tuple[str, str]]:
     """Each word, after the one before it or `COMMAND_START`. Those that the text plainly writes to are left out.
 
     A file that a program reads unasked, as make does its Makefile, is added as if it followed `-f`.
     """
     pairs = dict.fromkeys(pairwise([COMMAND_START, *_tokens(text)]))
-    written = {word for before, word in pairs if writes_next_word(before)}
+    written = words_written(text)
     words = [(before, word) for before, word in pairs if word and word not in written and word.isprintable()]
     for program in programs_in(text):
         words += [("-f", name) for name in _READ_UNASKED.get(program.rpartition("/")[2], ())]

@@ -54,6 +54,11 @@ class WorkReads:
         reads = tuple(step.digests for step in self._steps)
         return reads if any(reads) else ()
 
+    def inputs(self) -> set[str]:
+        """The paths of the scripts, and of the other files that look like inputs."""
+        scripts = {path for step in self._steps for path in step.scripts}
+        return scripts | {file.path for file in self.passed.values() if file.is_like_an_input and file.digest != ABSENT}
+
     def restore(self, name: str, digest: str) -> None:
         for step in self._steps:
             if name in step.passed:
@@ -64,6 +69,7 @@ class _StepReads:
     def __init__(self, text: str, not_read: Container[str], list_file: str | None) -> None:
         self.digests: dict[str, str] = {}
         self.passed: dict[str, PassedFile] = {}
+        self.scripts: list[str] = []
         self._not_read = not_read
         self._list_file = list_file
         self._files = 0
@@ -150,6 +156,7 @@ class _StepReads:
     def _note_file(self, name: str, path: str, assigned: set[str], *, is_sourced: bool = False) -> None:
         content = _head(path, _LARGEST_FILE)
         self._files += 1
+        self.scripts.append(path)
         self.digests[name] = _digest(content)
         if b"\0" in content[:1000]:
             return

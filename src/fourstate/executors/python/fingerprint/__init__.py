@@ -41,7 +41,9 @@ class Fingerprint:
         self.ignored = Ignored(self.ignore)
         self.mutations = Mutations()
         self.files_read: set[str] = set()  # as of the latest walk
-        self.switches: set[str] = set()  # likewise
+        # These are settings even if they differ after the calls: a person may have edited a file meanwhile, and a
+        # model that was switched is another model.
+        self.sure_settings: set[str] = set()
         self.item_classes: Iterable[type] = ()
         self._recorded_code: dict[str, str] = {}
         self._scopes: list[Scope] = []  # of the user's functions, nearest first
@@ -62,7 +64,7 @@ class Fingerprint:
         walk.skips_bulk = True
         walk.start_at(self._root())
         self.files_read = walk.files_read
-        self.switches = walk.switches
+        self.sure_settings = walk.files_surely_read | walk.switches
         self._scopes = walk.scopes
 
     def paths_built(self) -> set[str]:

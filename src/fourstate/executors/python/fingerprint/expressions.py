@@ -18,6 +18,8 @@ from fourstate.executors.python.fingerprint.ownership import Ownership
 from fourstate.executors.python.fingerprint.source import MOST_FUNCTIONS, Definition, definition_of, names_in
 from fourstate.executors.python.fingerprint.uses import Access, Hop
 
+UNKNOWN_TEXT = "\ufffc"
+"""Stands for a part of a text that cannot be known, as in `f"out/{name}.md"`."""
 _DEEPEST = 12
 NEAREST = 100  # functions
 _MOST = 100  # values of one expression
@@ -41,6 +43,8 @@ _LISTINGS: dict[str, Callable[..., Any]] = {
     "scandir": lambda folder: [Path(folder, "*")],
     "listdir": lambda folder: ["*"],
 }
+# These call the function that they are given, with the arguments that follow it.
+_PLACE_OF_FUNCTION = {"step": 1, "astep": 1, "to_thread": 0, "submit": 0, "run_in_executor": 1}
 _REORDERING = ("sorted", "list", "tuple", "reversed", "sample")
 
 
@@ -56,14 +60,30 @@ def name_called(call: ast.Call) -> str:
     return str(getattr(call.func, "id", None) or getattr(call.func, "attr", ""))
 
 
+def _passed_on(call: ast.Call) -> list[ast.Call]:
+    place = _PLACE_OF_FUNCTION.get(name_called(call), len(call.args))
+    if place >= len(call.args):
+        return []
+    return [ast.copy_location(ast.Call(call.args[place], call.args[place + 1 :], call.keywords), call)]
+
+
+def _end_of(node: ast.expr) -> tuple[int, int]:
+    return node.end_lineno or 0, node.end_col_offset or 0
+
+
 class _Body:
     def __init__(self, definition: Definition | None) -> None:
         self.calls: list[ast.Call] = []
         self.assigned: dict[str, list[ast.expr]] = defaultdict(list)
+        self.surely_assigned = {  # whichever way the code goes
+            statement.value
+            for statement in (definition.body if definition and isinstance(definition.body, list) else ())
+            if isinstance(statement, ast.Assign)
+        }
         for node in ast.walk(definition) if definition else ():
             match node:
                 case ast.Call():
-                    self.calls.append(node)
+                    self.calls += [node, *_passed_on(node)]
                 case ast.Assign([ast.Name(name)], value) | ast.AnnAssign(ast.Name(name), _, ast.expr() as value):
                     self.assigned[name].append(value)
                 case ast.For(target, values) | ast.comprehension(target, values):
@@ -72,7 +92,7 @@ class _Body:
     def _note_loop(self, target: ast.expr, values: ast.expr) -> None:
         match target, values:
             case ast.Name(name), _:
-                self.assigned[name].append(ast.Starred(values))
+                self.assigned[name].append(ast.copy_location(ast.Starred(values), values))
             case ast.Tuple([_, member]), ast.Call(ast.Name("enumerate"), [members, *_]):
                 self._note_loop(member, members)
 
@@ -103,6 +123,20 @@ class Expressions:
         """All that the functions nearest to the first one make. To parse a whole project would take long."""
         return _calls_in(self._scopes[:NEAREST])
 
+    def calls_after(self, call: ast.Call, scope: Scope) -> list[ast.Call]:
+        return [other for _, other in _calls_in([scope]) if _end_of(other) > _end_of(call)]
+
+    def assigned_to(self, name: ast.Name, scope: Scope) -> list[ast.expr]:
+        """What the function may have given the variable by the time that it is used here."""
+        body = _body_of(definition_of(scope.function))
+        assigned = body.assigned.get(name.id, [])
+        if name.id in scope.code.co_cellvars:  # an inner function may use it at any time
+            return assigned
+        sure = [value for value in assigned if value in body.surely_assigned]
+        too_late = [value for value in sure if _end_of(value) >= _end_of(name)]
+        latest = max((_end_of(value) for value in sure if value not in too_late), default=(0, 0))
+        return [value for value in assigned if value not in too_late and _end_of(value) >= latest]
+
     @property
     def names(self) -> Iterable[str]:
         """All that the functions use."""
@@ -121,9 +155,7 @@ class Expressions:
 
     def _callers_of(self, name: str) -> list[tuple[Scope, ast.Call]]:
         if name not in self._callers:
-            steps = [(scope, call) for scope, call in self.calls({"step", "astep"}) if len(call.args) > 1]
-            direct = [(scope, ast.Call(call.args[1], call.args[2:], call.keywords)) for scope, call in steps]
-            self._callers[name] = [*self.calls({name}), *(one for one in direct if name_called(one[1]) == name)]
+            self._callers[name] = list(self.calls({name}))
         return self._callers[name]
 
     def values(self, nodes: Iterable[ast.expr], scope: Scope) -> list[Any]:
@@ -144,6 +176,7 @@ class Expressions:
             case ast.Constant(value):
                 yield value
             case ast.Name(name):
+                yield from self.values(self.assigned_to(node, scope), scope)
                 yield from self._of_name(name, scope)
             case ast.Attribute(owner, name):
                 for value in self.values([owner], scope):
@@ -171,7 +204,7 @@ class Expressions:
             case ast.IfExp(_, one, other):
                 yield from self.values([one, other], scope)
             case ast.FormattedValue(inner, -1, None):
-                yield from self._applied(str, [inner], scope)
+                yield from list(self._applied(str, [inner], scope)) or [UNKNOWN_TEXT]
             case ast.JoinedStr(pieces):
                 yield from self._applied(lambda *texts: "".join(texts), pieces, scope)
             case ast.BinOp(left, operator, right) if type(operator) in _OPERATORS:
@@ -193,9 +226,8 @@ class Expressions:
                 yield function(*arguments)
 
     def _of_name(self, name: str, scope: Scope) -> Iterator[Any]:
+        """What it may have been given outside the function."""
         code = scope.code
-        assigned = _body_of(definition_of(scope.function)).assigned.get(name, [])
-        yield from self.values(assigned, scope)
         if name in scope.variables:
             yield scope.variables[name]
         elif name in scope.function.__globals__ and name not in code.co_varnames + code.co_cellvars:

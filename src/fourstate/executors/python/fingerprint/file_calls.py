@@ -1,15 +1,15 @@
 """The files that code names and reads as it runs, such as a prompt. item_paths.py has those that depend on the item.
 
 Any library may open a file, out of the code's sight. So a call is judged by the words in its name, and where those
-say nothing, by the kind of file that it is given.
+say nothing, by the kind of file that it is given. A program that it starts is judged as a command would be.
 """
 
 import ast
 import os
 import re
 from collections.abc import Iterator
+from enum import Enum, auto
 from functools import lru_cache
-from itertools import pairwise
 from pathlib import Path
 from types import CodeType
 
@@ -17,19 +17,30 @@ from fourstate.executors.python.fingerprint.expressions import Expressions, Scop
 from fourstate.executors.python.fingerprint.source import MOST_FUNCTIONS, names_in, nested
 from fourstate.executors.python.fingerprint.templates import USING_TEMPLATES, templates_used
 
-FileUse = tuple[str | Path, bool]
-"""A path or a pattern, and whether the code writes it."""
 
-_READING = r"^open$|(^|_|im|up)(read(?!y)|load(?!s$)|parse)|Read|Load|Parse|from_?(\w+_)?(file|path|txt|json|csv)"
+class Handling(Enum):
+    READS = auto()
+    MAY_READ = auto()  # it is of a kind that people write, but the call may yet turn out to write it
+    WRITES = auto()
+
+
+FileUse = tuple[str | Path, Handling]
+
+_READING = r"(^|_|im|up)(read(?!y)|load(?!s$)|parse)|Read|Load|Parse|from_?(\w+_)?(file|path|txt|json|csv)"
 _WRITING = r"(^|_|im)(write|save|dump(?!s$)|export|download)|^to_|Writer"
+_TAKING_A_MODE = ("open", "ZipFile")
 _MOVING = ("replace", "rename", "move", "touch", "unlink", "remove")
-_COPYING = ("copy", "copy2", "copyfile")
+_COPYING = ("copy", "copy2", "copyfile", "copytree")
+_DOTENV = ("load_dotenv", "dotenv_values")
+_STARTING = (
+    "run", "call", "check_call", "check_output", "Popen", "system", "popen", "getoutput", "getstatusoutput",
+    "create_subprocess_exec", "create_subprocess_shell",
+)  # fmt: skip
 _DATABASES = ("shelve", "dbm", "lmdb")  # their `open` needs no mode in order to write
 _WRITTEN_BY_HAND = (
     ".cfg", ".ini", ".j2", ".jinja", ".jinja2", ".js", ".md", ".prompt", ".prompty", ".py", ".R", ".sh", ".sql",
     ".tmpl", ".toml", ".yaml", ".yml",
 )  # fmt: skip
-_OUTPUT_FLAG = r"-o|--out[\w-]*"
 
 
 @lru_cache(maxsize=MOST_FUNCTIONS)
@@ -40,9 +51,13 @@ def opens_files(code: CodeType) -> bool:
     return has_a_reading_call or any(map(is_written_by_hand, constants))
 
 
+def is_written_by_hand(path: object) -> bool:
+    return issubclass(type(path), str | Path) and str(path).endswith(_WRITTEN_BY_HAND)
+
+
 @lru_cache(maxsize=MOST_FUNCTIONS)
 def _reads(name: str) -> bool:
-    return name in _COPYING or re.search(_READING, name) is not None
+    return name in _TAKING_A_MODE + _COPYING + _DOTENV + _STARTING or re.search(_READING, name) is not None
 
 
 @lru_cache(maxsize=MOST_FUNCTIONS)
@@ -50,18 +65,21 @@ def _writes(name: str) -> bool:
     return name in _MOVING or re.search(_WRITING, name) is not None
 
 
-def files_used(expressions: Expressions) -> Iterator[tuple[str, bool]]:
-    """Each full path or pattern, and whether the code writes it."""
-    yield from ((path, False) for path in templates_used(expressions))
-    telling = {name for name in expressions.names if _reads(name) or _writes(name)}
-    for scope, call in expressions.calls(telling):
-        yield from ((os.path.abspath(path), writes) for path, writes in _by_name(call, expressions, scope))
+def files_used(expressions: Expressions) -> dict[Handling, set[str]]:
+    """The full paths and the patterns that are handled in each way. One file may be in several."""
+    found: dict[Handling, set[str]] = {handling: set() for handling in Handling}
+    for path, handling in _uses(expressions):
+        found[handling].add(os.path.abspath(path))
+    return found
+
+
+def _uses(expressions: Expressions) -> Iterator[FileUse]:
+    yield from ((path, Handling.READS) for path in templates_used(expressions))
+    for scope, call in expressions.calls({name for name in expressions.names if _reads(name) or _writes(name)}):
+        yield from _by_name(call, expressions, scope)
     for scope, call in expressions.nearest_calls():
-        yield from ((os.path.abspath(path), writes) for path, writes in _by_kind(call, expressions, scope))
-
-
-def is_written_by_hand(path: object) -> bool:
-    return issubclass(type(path), str | Path) and str(path).endswith(_WRITTEN_BY_HAND)
+        given = _paths(_arguments(call), expressions, scope)
+        yield from ((path, Handling.MAY_READ) for path in given if is_written_by_hand(path))
 
 
 def _by_name(call: ast.Call, expressions: Expressions, scope: Scope) -> Iterator[FileUse]:
@@ -69,30 +87,49 @@ def _by_name(call: ast.Call, expressions: Expressions, scope: Scope) -> Iterator
     owner = [call.func.value] if isinstance(call.func, ast.Attribute) else []
     own_paths = [path for path in expressions.values(owner, scope) if isinstance(path, Path)]
     first, second = (_paths(_arguments(call)[at : at + 1], expressions, scope) for at in (0, 1))
-    if name == "open":
+    read: list[str | Path] = []
+    written: list[str | Path] = []
+    if name in _STARTING:
+        yield from _of_program(call, expressions, scope)
+    elif name in _TAKING_A_MODE:
         is_a_database = any(ast.unparse(node).partition(".")[0] in _DATABASES for node in owner)
         writes = is_a_database or _has_mode_to_write(call, 0 if own_paths else 1, expressions, scope)
-        yield from ((path, writes) for path in own_paths or first)
+        (written if writes else read).extend(own_paths or first)
+    elif name in _DOTENV:
+        read += first or _nearest_dotenv(scope)
     elif name in _COPYING:
-        yield from ((path, False) for path in first)
-        yield from ((path, True) for path in second)
+        read += [Path(path, "**", "*") for path in first] if name == "copytree" else first
+        written += second
     elif name in _MOVING:
-        yield from ((path, True) for path in own_paths + first + second)
+        written += own_paths + first + second
     elif not _writes(name):
-        yield from ((path, False) for path in own_paths or first)
+        read += own_paths or first
     elif owner or not expressions.is_a_helper(name):  # what a helper does with a path shows in its own calls
-        yield from ((path, True) for path in own_paths or first + second)
+        written += own_paths or first + second
+    yield from ((path, Handling.READS) for path in read)
+    yield from ((path, Handling.WRITES) for path in written)
 
 
-def _by_kind(call: ast.Call, expressions: Expressions, scope: Scope) -> Iterator[FileUse]:
-    """A command line's words count too, so that a script is read by the call that runs it."""
-    for argument in _arguments(call):
-        words = argument.elts if isinstance(argument, ast.List) else [argument]
-        for before, word in pairwise([None, *words]):
-            is_output = isinstance(before, ast.Constant) and re.fullmatch(_OUTPUT_FLAG, str(before.value)) is not None
-            for path in _paths([word], expressions, scope) if word else ():
-                if is_output or is_written_by_hand(path):
-                    yield path, is_output
+def _of_program(call: ast.Call, expressions: Expressions, scope: Scope) -> Iterator[FileUse]:
+    from fourstate.executors.python.fingerprint.programs import files_of_program
+
+    files = files_of_program(call, expressions, scope)
+    yield from ((path, Handling.READS) for path in files.read)
+    yield from ((path, Handling.WRITES) for path in files.written)
+    read_later = {
+        os.path.abspath(path)
+        for later in (expressions.calls_after(call, scope) if files.passed else ())
+        if _reads(name_called(later)) and name_called(later) not in _STARTING
+        for path, _ in _by_name(later, expressions, scope)
+    }
+    # What the code reads once the program has had it is the program's answer.
+    yield from ((path, Handling.WRITES) for path in files.passed if os.path.abspath(path) in read_later)
+
+
+def _nearest_dotenv(scope: Scope) -> list[Path]:
+    """python-dotenv looks upwards from the file that calls it, or from the working folder if there is no file."""
+    candidates = (folder / ".env" for folder in Path(scope.code.co_filename).absolute().parents)
+    return [path for path in candidates if path.is_file()][:1]
 
 
 def _arguments(call: ast.Call) -> list[ast.expr]:
@@ -100,7 +137,9 @@ def _arguments(call: ast.Call) -> list[ast.expr]:
 
 
 def _paths(nodes: list[ast.expr], expressions: Expressions, scope: Scope) -> list[str | Path]:
-    return [path for path in expressions.values(nodes, scope) if issubclass(type(path), str | Path)]
+    """A list that is written out counts for its members."""
+    members = [member for node in nodes for member in (node.elts if isinstance(node, ast.List) else [node])]
+    return [path for path in expressions.values(members, scope) if issubclass(type(path), str | Path)]
 
 
 def _has_mode_to_write(call: ast.Call, place: int, expressions: Expressions, scope: Scope) -> bool:

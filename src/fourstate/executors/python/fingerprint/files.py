@@ -1,17 +1,29 @@
 """What counts of a file that the code reads. file_calls.py finds which those are."""
 
 import os
-from collections.abc import Container
+from collections.abc import Collection, Container
 from contextlib import suppress
+from fnmatch import fnmatchcase
 from functools import lru_cache
 from itertools import islice
 
+from fourstate.executors.python.fingerprint.expressions import UNKNOWN_TEXT
 from fourstate.executors.python.fingerprint.source import digest
 
 _WILDCARDS = frozenset("*?[")
 _MOST_MATCHES = 10_000
 _SHORT = 10_000  # bytes. Such a file is read as text, so that a key in it may be rotated
 _MOST_READ = 64_000_000  # a larger file is known by its size and time
+
+
+def is_among(path: str, written: Collection[str]) -> bool:
+    """A pattern is, if the code adds files that match it, under names that differ from task to task."""
+    is_a_pattern = not _WILDCARDS.isdisjoint(path)
+    return path in written or (is_a_pattern and any(UNKNOWN_TEXT in one and _matches(one, path) for one in written))
+
+
+def _matches(path: str, pattern: str) -> bool:
+    return path.count(os.sep) == pattern.count(os.sep) and fnmatchcase(path, pattern)
 
 
 def content_of(path: str, written: Container[str]) -> str | None:

@@ -9,8 +9,8 @@ from pathlib import Path
 from typing import Any
 
 from fourstate.core.tasklist.path_forms import TEXT_FORMS, with_method
-from fourstate.executors.python.fingerprint.expressions import NEAREST, Expressions, Scope
-from fourstate.executors.python.fingerprint.file_calls import files_used
+from fourstate.executors.python.fingerprint.expressions import NEAREST, UNKNOWN_TEXT, Expressions, Scope
+from fourstate.executors.python.fingerprint.file_calls import Handling, files_used
 from fourstate.executors.python.fingerprint.ownership import Ownership
 
 _ITEM = "{}"
@@ -21,14 +21,15 @@ def paths_built(function: object, scopes: list[Scope], own: Ownership, item_clas
     """All that it gives to any call, since any library may open a file. What it is seen to write is left out."""
     nearest = [_with_item(scope) if scope.function is function else scope for scope in scopes[:NEAREST]]
     expressions = _ItemExpressions(nearest, own, item_classes)
-    written = {path for path, is_written in files_used(expressions) if is_written}
+    written = files_used(expressions)[Handling.WRITES]
     found: set[str] = set()
     for scope, call in expressions.nearest_calls():
         owner = [call.func.value] if isinstance(call.func, ast.Attribute) else []
         given = expressions.values([*owner, *call.args, *(keyword.value for keyword in call.keywords)], scope)
         found.update(str(value) for value in given if issubclass(type(value), str | Path))
     here = os.path.join(os.getcwd(), "")
-    return {path.removeprefix(here) for path in found if "{" in path and os.path.abspath(path) not in written}
+    built = (path for path in found if "{" in path and UNKNOWN_TEXT not in path)
+    return {path.removeprefix(here) for path in built if os.path.abspath(path) not in written}
 
 
 def _with_item(scope: Scope) -> Scope:

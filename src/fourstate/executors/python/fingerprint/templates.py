@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from fourstate.executors.python.classes import class_names
-from fourstate.executors.python.fingerprint.expressions import Expressions, name_called
+from fourstate.executors.python.fingerprint.expressions import UNKNOWN_TEXT, Expressions, name_called
 from fourstate.executors.python.fingerprint.parts import instance_dict
 
 USING_TEMPLATES = frozenset({"get_template", "render", "render_async"})
@@ -45,7 +45,7 @@ def _folders_of(holder: object) -> list[Any]:
 
 def _files(folders: list[Any], names: list[Any]) -> Iterator[str]:
     folders = [os.path.abspath(folder) for folder in folders if isinstance(folder, str | Path)]
-    names = [name for name in names if type(name) is str]
+    names = [name for name in names if type(name) is str and UNKNOWN_TEXT not in name]
     for folder in () if names else folders:
         is_only_for_templates = not Path.cwd().is_relative_to(folder)
         yield from (os.path.join(folder, one) for one in (("**/*",) if is_only_for_templates else _ANY_TEMPLATE))

@@ -10,13 +10,14 @@ from functools import partial
 from types import BuiltinFunctionType, FunctionType, MethodType, ModuleType
 from typing import Any, NamedTuple
 
+from fourstate.core.tasklist.reads import ABSENT
 from fourstate.executors.python.fingerprint import addresses, files, parts
 from fourstate.executors.python.fingerprint.contents import column_reader
 from fourstate.executors.python.fingerprint.data import DataWalk
 from fourstate.executors.python.fingerprint.environment import settings_from_environment
 from fourstate.executors.python.fingerprint.exclusions import Ignored, Mutations, without_secrets
-from fourstate.executors.python.fingerprint.expressions import Expressions, Scope
-from fourstate.executors.python.fingerprint.file_calls import files_used, opens_files
+from fourstate.executors.python.fingerprint.expressions import UNKNOWN_TEXT, Expressions, Scope
+from fourstate.executors.python.fingerprint.file_calls import Handling, files_used, is_written_by_hand, opens_files
 from fourstate.executors.python.fingerprint.ownership import Ownership
 from fourstate.executors.python.fingerprint.parts import UNCLEAR, UNDEFINED, is_a
 from fourstate.executors.python.fingerprint.progress import only_tells_of_progress
@@ -59,6 +60,7 @@ class Walk(DataWalk):
         self._namesakes: Counter[str] = Counter()
         self.scopes: list[Scope] = []  # of the user's functions that it has met
         self.files_read: set[str] = set()  # relative to the working folder
+        self.files_surely_read: set[str] = set()  # the others may turn out to be written
         self.files_named: list[str] = []  # likewise, with those that other code writes
         self.switches: set[str] = set()  # the names that the code may set to a fixed text
 
@@ -81,18 +83,26 @@ class Walk(DataWalk):
 
     def find_files(self) -> None:
         """What the code also writes is a cache or a result."""
-        used = dict.fromkeys(files_used(Expressions(self.scopes, self.own)))
-        self.files_named = [os.path.relpath(path) for path, is_written in used if not is_written]
-        self.mutations.files.update(path for path, is_written in used if is_written)
-        self.files_read = {os.path.relpath(path) for path, _ in used if path not in self.mutations.files}
-        for name in sorted(self.files_read):
-            if not self.skips_bulk and name not in self.ignored:
+        used = files_used(Expressions(self.scopes, self.own))
+        self.mutations.files |= used[Handling.WRITES]
+        named = {path: os.path.relpath(path) for path in sorted(used[Handling.READS] | used[Handling.MAY_READ])}
+        self.files_named = [name for name in named.values() if UNKNOWN_TEXT not in name]
+        read = {path: name for path, name in named.items() if not files.is_among(path, self.mutations.files)}
+        self.files_read = set(read.values())
+        self.files_surely_read = {name for path, name in read.items() if path in used[Handling.READS]}
+        for name in read.values():
+            if not self.skips_bulk and name not in self.ignored and UNKNOWN_TEXT not in name:
                 self.file(name)
 
     def file(self, name: str) -> None:
         content = files.content_of(name, self.mutations.files)
-        stem = os.path.splitext(name)[0]
-        if content is not None and (kept := without_secrets(stem, content.strip(), self.ignored.secrets)) is not None:
+        if content is None:
+            if name in self.files_surely_read and is_written_by_hand(name) and " " not in name:
+                self.entries[name] = ABSENT  # it may be optional, and come later
+            return
+        is_a_list = name.endswith(".txt") and "\n" in content.strip()  # a tokens.txt of many lines is no key
+        stem = "" if is_a_list else os.path.splitext(name)[0]
+        if (kept := without_secrets(stem, content.strip(), self.ignored.secrets)) is not None:
             self.note(name, kept)
 
     def _is_new(self, key: Any, held: object) -> bool:
