@@ -44,6 +44,7 @@ def test_the_promises_hold(worlds):
     @settings(max_examples=worlds)
     @example(6254, 1, {"order", "vague"}, 1)  # an edited step is run again for a task that stopped between steps
     @example(33, 1, {"outages", "people", "failures", "idempotent"}, 1)  # added tasks get hashed ids
+    @example(7, 0, {"order", "queue", "failures", "limits"}, 7)  # one recovery finds two attempts of one task
     @given(st.integers(0, 2**32), st.integers(0, 4), st.sets(st.sampled_from(TRAITS), max_size=4), st.integers(1, 12))
     def hold(seed, trouble, spared, size):
         draw = random.Random(seed).random

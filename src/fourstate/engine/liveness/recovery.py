@@ -126,8 +126,10 @@ class Recovery:
     def records(self, liveness: Liveness) -> list[Record]:
         ledger = self._journal.ledger
         records: list[Record] = []
-        for result in liveness.results:
-            task = ledger.tasks.get(result.id, UNTOUCHED)
+        findings = [(ledger.tasks.get(result.id, UNTOUCHED), result) for result in liveness.results]
+        # A note on a late result repeats its task's state, so it goes before any result that changes that state.
+        findings.sort(key=lambda finding: finding[0].awaits(finding[1]))
+        for task, result in findings:
             if result.cause not in PRESUMED:
                 records += delivery(task, result)
             elif task.awaits(result) and task.cause != result.cause:
