@@ -34,6 +34,7 @@ _BY_NAME = rf"""
   | (?:{_PASSWORD}):[ ]{_LIKE_A_KEY}
 """
 _SECRET = f"(?x){_BY_SHAPE}|(?i:{_BY_NAME})"  # slow to compile, so that waits until it is needed
+_SETTING = r"""(?m)^[ \t]*(?:export +)?["']?([\w.-]{1,100})["']?[ \t]*[=:][ \t]*\S+$"""
 # One of these is in every match. Looking for them first is much quicker than the pattern.
 _SIGNS = re.compile(r"[-_=:]|eyJ|A[KS]IA|AIza|ya29|earer |EARER |asic ")
 
@@ -54,6 +55,11 @@ def hide_secrets(text: str, known: list[str] | None = None) -> str:
     for secret in known or ():
         text = text.replace(secret, HIDDEN)
     return re.sub(_SECRET, _hidden, text) if _SIGNS.search(text) else text
+
+
+def without_secret_settings(text: str) -> str:
+    """A file of settings, less the value of each whose name says that it is a secret, however short that is."""
+    return re.sub(_SETTING, lambda line: line[1] if is_secret_name(line[1]) else line[0], text)
 
 
 def _hidden(found: re.Match[str]) -> str:

@@ -269,6 +269,8 @@ OTHER_USES_OF_FILES = [
     "def fn(x): return sqlite3.connect('p/a.txt')",
     "def fn(x): return subprocess.run(['tool', x, 'p/a.txt']), open('p/a.txt').read()",
     "def fn(x): return zipfile.ZipFile('p/a.txt', 'a').write(x)",
+    "def fn(x): return [p.read_text() for p in Path('p').glob('*.txt')], Path('p', x + '.txt').write_text(x)",
+    "def fn(x): return dotenv_values('p/a.txt'), set_key('p/a.txt', 'LAST', x)",
     "def fn(x): return agent.run('cat p/a.txt')",
     "def fn(x): return [p.read_text() for p in Path('p').glob('*.txt')], open(f'p/{x}.txt', 'w')",
 ]
@@ -339,6 +341,16 @@ def test_what_a_program_or_a_library_reads_for_the_function_counts(load, tmp_pat
     with open(edited, "a") as file:
         file.write("MODEL=large\n")
     assert differing(before, work_of(fn))
+
+
+def test_a_key_in_a_dotenv_file_may_be_rotated(load, tmp_path):
+    fn = load("def fn(x): return load_dotenv()").fn
+
+    def work(key, model):
+        (tmp_path / ".env").write_text(f"export OPENAI_API_KEY={key}\nMODEL={model}\n")
+        return work_of(fn)
+
+    assert work("old", "small") == work("new", "small") != work("new", "large")
 
 
 def test_an_optional_file_counts_as_it_comes_and_goes(load, tmp_path, monkeypatch):

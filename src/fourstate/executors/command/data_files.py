@@ -10,7 +10,6 @@ _NEVER_READ_IT = ("-e", "-s", "rm", "touch", "flock", "ls", "stat", "echo")
 # These change with no change to the work.
 _LIVE = r"/(?:proc|sys|dev|run)/.*|.*\.(?:log|lock|pid|db|sqlite3?|duckdb)"
 _KEYS = r"(?i).*(?:\.pem|\.key|\.crt|netrc|\bid_[a-z]\w*(?:sa|25519)|cookies?(?:\.\w+)?)"
-_SETTING = r"""(?m)^[ \t]*(?:export +)?["']?([\w.-]{1,100})["']?[ \t]*[=:][ \t]*\S+$"""
 _LARGEST_READ = 1_000_000
 
 
@@ -24,7 +23,7 @@ def introduces_an_input(before: str) -> bool:
 
 def essence_of_data(path: str, before: str) -> bytes:
     """What tells one state of the file from another, less any keys. It is empty if the file has no bearing."""
-    from fourstate.core.secrets import hide_secrets, is_secret_name
+    from fourstate.core.secrets import hide_secrets, is_secret_name, without_secret_settings
 
     holds_a_key = re.fullmatch(_KEYS, path) or is_secret_name(os.path.splitext(path)[0])
     if holds_a_key or is_secret_name(before.removesuffix("-file")):
@@ -41,5 +40,4 @@ def essence_of_data(path: str, before: str) -> bytes:
         return b""
     if len(content) > _LARGEST_READ // 20:  # too long for settings, and slow to search
         return content
-    text = re.sub(_SETTING, lambda line: line[1] if is_secret_name(line[1]) else line[0], content.decode("latin-1"))
-    return hide_secrets(text).encode()
+    return hide_secrets(without_secret_settings(content.decode("latin-1"))).encode()

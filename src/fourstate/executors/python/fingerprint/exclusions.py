@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from types import ModuleType
 from typing import Any
 
-from fourstate.core.secrets import HIDDEN, hide_secrets, is_secret_name, secrets_in
+from fourstate.core.secrets import HIDDEN, hide_secrets, is_secret_name, secrets_in, without_secret_settings
 from fourstate.executors.python.classes import class_names, once_per_class
 
 _LIVE_PACKAGES = frozenset(
@@ -66,6 +66,14 @@ def without_secrets(name: str, text: str, known: list[str]) -> str | None:
         return None
     text = hide_secrets(text, known)
     return None if text == HIDDEN else text
+
+
+def file_without_secrets(path: str, text: str, known: list[str]) -> str | None:
+    """Likewise for a file, whose name stands for a variable's."""
+    if ".env" in os.path.basename(path):
+        text = without_secret_settings(text)
+    is_a_list = path.endswith(".txt") and "\n" in text  # a tokens.txt of many lines is no key
+    return without_secrets("" if is_a_list else os.path.splitext(path)[0], text, known)
 
 
 class Mutations:

@@ -207,6 +207,8 @@ class Expressions:
                 yield from list(self._applied(str, [inner], scope)) or [UNKNOWN_TEXT]
             case ast.JoinedStr(pieces):
                 yield from self._applied(lambda *texts: "".join(texts), pieces, scope)
+            case ast.BinOp(left, ast.Add(), ast.Constant(str() as ending)) if not self.values([left], scope):
+                yield UNKNOWN_TEXT + ending
             case ast.BinOp(left, operator, right) if type(operator) in _OPERATORS:
                 yield from self._applied(_OPERATORS[type(operator)], [left, right], scope)
             case ast.Call(ast.Attribute(owner, name), arguments) if name in _METHODS:

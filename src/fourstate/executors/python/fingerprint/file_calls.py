@@ -29,7 +29,7 @@ FileUse = tuple[str | Path, Handling]
 _READING = r"(^|_|im|up)(read(?!y)|load(?!s$)|parse)|Read|Load|Parse|from_?(\w+_)?(file|path|txt|json|csv)"
 _WRITING = r"(^|_|im)(write|save|dump(?!s$)|export|download)|^to_|Writer"
 _TAKING_A_MODE = ("open", "ZipFile")
-_MOVING = ("replace", "rename", "move", "touch", "unlink", "remove")
+_CHANGING = ("replace", "rename", "move", "touch", "unlink", "remove", "set_key", "unset_key")
 _COPYING = ("copy", "copy2", "copyfile", "copytree")
 _DOTENV = ("load_dotenv", "dotenv_values")
 _STARTING = (
@@ -62,7 +62,7 @@ def _reads(name: str) -> bool:
 
 @lru_cache(maxsize=MOST_FUNCTIONS)
 def _writes(name: str) -> bool:
-    return name in _MOVING or re.search(_WRITING, name) is not None
+    return name in _CHANGING or re.search(_WRITING, name) is not None
 
 
 def files_used(expressions: Expressions) -> dict[Handling, set[str]]:
@@ -100,7 +100,7 @@ def _by_name(call: ast.Call, expressions: Expressions, scope: Scope) -> Iterator
     elif name in _COPYING:
         read += [Path(path, "**", "*") for path in first] if name == "copytree" else first
         written += second
-    elif name in _MOVING:
+    elif name in _CHANGING:
         written += own_paths + first + second
     elif not _writes(name):
         read += own_paths or first

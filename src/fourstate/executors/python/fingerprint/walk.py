@@ -15,7 +15,7 @@ from fourstate.executors.python.fingerprint import addresses, files, parts
 from fourstate.executors.python.fingerprint.contents import column_reader
 from fourstate.executors.python.fingerprint.data import DataWalk
 from fourstate.executors.python.fingerprint.environment import settings_from_environment
-from fourstate.executors.python.fingerprint.exclusions import Ignored, Mutations, without_secrets
+from fourstate.executors.python.fingerprint.exclusions import Ignored, Mutations, file_without_secrets
 from fourstate.executors.python.fingerprint.expressions import UNKNOWN_TEXT, Expressions, Scope
 from fourstate.executors.python.fingerprint.file_calls import Handling, files_used, is_written_by_hand, opens_files
 from fourstate.executors.python.fingerprint.ownership import Ownership
@@ -100,9 +100,7 @@ class Walk(DataWalk):
             if name in self.files_surely_read and is_written_by_hand(name) and " " not in name:
                 self.entries[name] = ABSENT  # it may be optional, and come later
             return
-        is_a_list = name.endswith(".txt") and "\n" in content.strip()  # a tokens.txt of many lines is no key
-        stem = "" if is_a_list else os.path.splitext(name)[0]
-        if (kept := without_secrets(stem, content.strip(), self.ignored.secrets)) is not None:
+        if (kept := file_without_secrets(name, content.strip(), self.ignored.secrets)) is not None:
             self.note(name, kept)
 
     def _is_new(self, key: Any, held: object) -> bool:
