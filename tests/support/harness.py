@@ -42,11 +42,23 @@ def is_gone(process):
 
 def kill(*processes):
     """Kill -9, all at one moment as far as any of them can tell, and wait until they are gone."""
-    for number in (signal.SIGSTOP, signal.SIGKILL):
-        for process in processes:
-            with suppress(psutil.NoSuchProcess):
-                process.send_signal(number)
+    _send(signal.SIGSTOP, processes)
+    # Children first: when its parent dies, the kernel wakes a stopped runner, which could then record a result.
+    _send(signal.SIGKILL, sorted(processes, key=_ancestors, reverse=True))
     until(lambda: all(map(is_gone, processes)))
+
+
+def _send(number, processes):
+    for process in processes:
+        with suppress(psutil.NoSuchProcess):
+            process.send_signal(number)
+
+
+def _ancestors(process):
+    try:
+        return len(process.parents())
+    except psutil.NoSuchProcess:
+        return 0
 
 
 class Started:
