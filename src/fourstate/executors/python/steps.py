@@ -1,8 +1,8 @@
 """Writes named steps. Those that come while another is being synced share the next commit."""
 
 import time
-from collections import deque
 from collections.abc import Callable
+from threading import Lock
 
 from msgspec import Struct
 
@@ -14,12 +14,13 @@ from fourstate.engine.runner import OUTAGE_PATIENCE
 from fourstate.errors import FourstateError, Unreachable
 from fourstate.executors.python.calls import Cut
 from fourstate.log.journal import Journal
+from fourstate.system.shield import shielded
 
 
 class _Waiting(Struct):
     start: Start
     step: Step
-    taken: bool = False
+    is_durable: bool = False
     error: FourstateError | None = None
 
     def is_in(self, ledger: Ledger) -> bool:
@@ -31,34 +32,67 @@ class _Waiting(Struct):
         return ledger.running.get(self.step.id) == self.start and not self.is_in(ledger)
 
 
+class _Group:
+    """Steps that share a commit."""
+
+    def __init__(self) -> None:
+        self.members: list[_Waiting] = []
+        self.unwritten = Lock()  # held until the commit is over
+        self.unwritten.acquire()
+
+
 class StepWriter:
     def __init__(self, gives_up: Callable[[], bool] = bool) -> None:
         """`gives_up` says whether to stop waiting for a store that is out of reach."""
-        self._waiting: deque[_Waiting] = deque()
         self._gives_up = gives_up
+        self._joining = Lock()
+        self._next: _Group | None = None  # the one that steps may still join
 
     def write(self, journal: Journal, start: Start, step: Step) -> None:
         """Return once the step is durable, or end the attempt."""
         deadline = time.monotonic() + OUTAGE_PATIENCE
         while True:
             own = _Waiting(start, step)
-            self._waiting.append(own)
-            with journal.lock:
-                if not own.taken:
-                    _commit(journal, [self._waiting.popleft() for _ in range(len(self._waiting))])
-                if own.is_in(journal.ledger):
-                    return
+            self._send(journal, own)
+            if own.is_durable:
+                return
             if not isinstance(own.error, Unreachable) or self._gives_up() or time.monotonic() > deadline:
                 why = own.error or "the attempt is no longer current"
                 raise Cut(Cause.LOST_CONNECTION, f"the step {step.name!r} could not be recorded: {why}")
             time.sleep(TICK)
 
+    @shielded
+    def _send(self, journal: Journal, own: _Waiting) -> None:
+        """The first of a group writes for all of it.
+
+        The others wait for that alone. In the queue for the journal, they would wait out the next commit too.
+        """
+        with self._joining:
+            group = self._next = self._next or _Group()
+            group.members.append(own)
+        if group.members[0] is not own:
+            with group.unwritten:
+                return
+        try:
+            with journal.lock:
+                self._close(group)
+                _commit(journal, group.members)
+        finally:
+            self._close(group)
+            group.unwritten.release()
+
+    def _close(self, group: _Group) -> None:
+        with self._joining:
+            if self._next is group:
+                self._next = None
+
 
 def _commit(journal: Journal, group: list[_Waiting]) -> None:
-    for one in group:
-        one.taken = True
+    error = None
     try:
         journal.commit(lambda: [one.step for one in group if one.is_due(journal.ledger)])
-    except FourstateError as error:
-        for one in group:
-            one.error = error
+    except FourstateError as why:
+        error = why
+    for one in group:
+        one.error = error
+        one.is_durable = one.is_in(journal.ledger)
