@@ -76,6 +76,8 @@ class Backlog:
         unfinished = list(compress(ledger.tasks, map(attrgetter("next"), ledger.tasks.values())))
         sifted = len(unfinished) - self._plain_at_the_end()
         rest = unfinished[sifted:]
+        if self._only is not None:
+            rest = list(filter(self._only.__contains__, rest))
         if self._narrowed_to is not None:
             wanted = list(filter(self._narrowed_to.__contains__, rest))
             self.passed_over |= len(wanted) < len(rest)
@@ -87,7 +89,7 @@ class Backlog:
         """How many tasks at the list's end are untouched, with nothing to hold them back. They need no sifting."""
         ledger = self._ledger
         last, stretch = next(groupby(reversed(ledger.tasks.values())), (None, ()))
-        is_plain = last is UNTOUCHED and self._only is None and not (ledger.after or ledger.removed)
+        is_plain = last is UNTOUCHED and not (ledger.after or ledger.removed or self._admitted)
         return len(list(stretch)) if is_plain else 0
 
     def _with_followers(self, ids: list[str]) -> list[str]:

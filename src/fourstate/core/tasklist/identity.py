@@ -203,16 +203,20 @@ def narrowed(input: Any, columns: Container[str]) -> Any:
     return {name: text for name, text in input.items() if column_key(name) in columns}
 
 
-def distinct(task_list: TaskList, places: Sequence[int], duplicates: str | None, unit: str = "lines") -> TaskList:
-    """Apply the rules on repeats, so that no two tasks share an id. `places` number the tasks for errors."""
-    ids = task_list.ids
-    inputs = task_list.inputs
+def check_size(ids: list[str]) -> None:
     if not ids:
         raise UsageError("The list is empty, so there is nothing to run.")
     if len(ids) > MAX_TASKS:
         raise UsageError(f"The list has more than {MAX_TASKS:,} tasks, the most for one batch. Split it.")
     if max(map(len, ids)) > MAX_INPUT_BYTES:
         raise UsageError(f"An id is longer than {MAX_INPUT_BYTES:,} bytes, the most for one task's input.")
+
+
+def distinct(task_list: TaskList, places: Sequence[int], duplicates: str | None, unit: str = "lines") -> TaskList:
+    """Apply the rules on repeats, so that no two tasks share an id. `places` number the tasks for errors."""
+    ids = task_list.ids
+    inputs = task_list.inputs
+    check_size(ids)
     taken = set(ids)
     if len(taken) == len(ids):
         return task_list

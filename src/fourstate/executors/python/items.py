@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import msgspec
 
 from fourstate.core.spelling import abridged
-from fourstate.core.tasklist.identity import BY_COLUMN, BY_HASH, BY_TEXT, TaskList, distinct, hashed_id
+from fourstate.core.tasklist.identity import BY_COLUMN, BY_HASH, BY_TEXT, TaskList, check_size, distinct, hashed_id
 from fourstate.core.tasklist.rows import MAX_TASKS, Row, column_key
 from fourstate.errors import UsageError
 from fourstate.executors.python.item_inputs import NO_FORM, as_whole, inputs_of, inputs_of_rows
@@ -125,10 +125,12 @@ class Items:
             task_list.id_of = lambda input: _own_id(input, is_row=columns is not None)
             task_list.ids = _ids(list(task_list.inputs), task_list.id_of)
         ids = task_list.ids
-        distinct(task_list, range(len(ids)), duplicates, "indexes")
+        check_size(ids)
         by_id = dict(zip(ids, items, strict=True))
-        if len(by_id) < len(ids):  # of identical items, the first is the one that runs
-            by_id.update(zip(reversed(ids), reversed(items), strict=True))
+        if len(by_id) < len(ids):
+            distinct(task_list, range(len(ids)), duplicates, "indexes")
+            by_id = dict.fromkeys(ids)
+            by_id.update(zip(reversed(ids), reversed(items), strict=True))  # of identical items, the first one runs
         return ListedItems(task_list, by_id, list(ids) if self.is_frame or self._is_column else None)
 
     def _name_by_key(self, task_list: TaskList) -> None:
