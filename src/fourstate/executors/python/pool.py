@@ -106,6 +106,8 @@ def _revoke(ticket: "Ticket") -> bool:
 class Ticket:
     """What a worker needs to carry out one attempt. It is that attempt's home there."""
 
+    steps: StepWriter
+
     def __init__(self, pool: Pool, start: Start) -> None:
         log = pool.journal.log
         self.start = start
@@ -113,7 +115,6 @@ class Ticket:
         self.timeout = pool.timeout
         self.reader = pool.reader
         self.spending = Spending(pool.spending.own_prices)
-        self.steps = StepWriter()
         self.step_digests = pool.step_digests
         self.item: object = None  # set in the worker
         self._key = pool.key(start.id)
@@ -187,6 +188,7 @@ def _in_worker(ticket: Ticket, function: Callable[[Any], object], item: object) 
 def _call(ticket: Ticket, function: Callable[[Any], object], item: object) -> tuple[Outcome, BaseException | None]:
     track_children()
     ticket.item = item
+    ticket.steps = StepWriter()  # only here, since its locks cannot be pickled
     token = running.set(Attempt(ticket, ticket.start))
     pid = os.getpid()
     try:
