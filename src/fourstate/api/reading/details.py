@@ -8,7 +8,7 @@ from fourstate.api.reading.tasks import LoggedTask, read_tasks
 from fourstate.core.decisions import find
 from fourstate.core.ledger import Ledger
 from fourstate.core.prefixes import full_id
-from fourstate.core.records import Joined, Note, Result
+from fourstate.core.records import Joined, Note, Result, Start
 from fourstate.log import history
 
 if TYPE_CHECKING:
@@ -59,9 +59,13 @@ def show(reader: Reader, id: str) -> TaskDetails:
 
 
 def show_each(reader: Reader, ids: Iterable[str]) -> Iterator[TaskDetails]:
-    joined = reader.snapshot.journal.scan(b'{"type":"runner"')
-    runners = {record.runner: record for record in joined if isinstance(record, Joined)}
+    joinings = reader.snapshot.journal.scan(b'{"type":"runner"')  # read only as far as the tasks need
+    runners: dict[str, Joined] = {}
     for task in read_tasks(reader, list(ids)):
+        needed = {event.runner for event in task.events if isinstance(event, Start)}
+        while not needed <= runners.keys() and (record := next(joinings, None)):
+            if isinstance(record, Joined):
+                runners[record.runner] = record
         yield TaskDetails(
             task=task,
             ledger=reader.ledger,
