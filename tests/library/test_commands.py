@@ -129,8 +129,7 @@ def test_a_list_file_is_read_as_the_keywords_say(tmp_path):
         batch.run("echo {1}", ["a b"], colsep=" ")
 
 
-def test_a_command_s_task_takes_no_value(batch):
-    batch.run("exit 1 # {}", ["a"])
-    with pytest.raises(fourstate.UsageError, match="Leave out value="):
-        batch.resolve("a", "succeeded", value="by hand")
-    assert batch.status().failed == ["a"]
+def test_a_value_that_a_person_gives_stands_for_a_command_s_output(batch):
+    batch.run("printf {}; test {} = b", ["a", "b"])
+    batch.resolve("a", "succeeded", value={"by": "hand"})
+    assert batch.status().values() == [{"by": "hand"}, "b"]

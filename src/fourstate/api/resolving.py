@@ -131,9 +131,6 @@ def _with_value(draft: DecisionDraft, journal: Journal, value: object, codec: An
 
     if draft.verdict != Verdict.SUCCEEDED:
         raise UsageError('Only the verdict "succeeded" takes a value.')
-    journal.catch_up()
-    if (plan := journal.ledger.plan) and plan.work != Work() and not plan.work.function:
-        raise UsageError("A command's value is what it printed, so it takes no other. Leave out value=.")
     form = values.ValueForm.of({"codec": codec})
     try:
         encoded = values.encode(value, form.dump)

@@ -9,7 +9,7 @@ from fourstate.api.reading.reader import open_batch
 from fourstate.api.reading.status import Status, read_status
 from fourstate.core.decisions import find
 from fourstate.core.ledger import Ledger
-from fourstate.core.records import Decision, Header, Listed, Note, Result
+from fourstate.core.records import Decision, Header, Listed, Note, Output, Result
 from fourstate.core.states import SUCCEEDED, Cause
 from fourstate.engine.snapshot import Snapshot
 from fourstate.errors import StoreError, UsageError
@@ -104,10 +104,23 @@ def _values_of(journal: Journal, ids: list[str], form: ValueForm) -> tuple[dict[
     """Where each task's value is, and how to read one from there."""
     succeeded = _succeeded(journal.ledger, ids)
     plan = journal.ledger.plan
+
+    def read(source: Result | Decision | Output) -> Any:
+        if isinstance(source, (Result, Decision)):
+            return form.decode(values.stored(journal.log, source))
+        return payloads.read(journal.log, source).decode(errors="surrogateescape")
+
     if plan and plan.work.function is None:
         outputs = dict.fromkeys(succeeded, "") | history.stored_output(journal, succeeded)
-        return outputs, lambda output: payloads.read(journal.log, output).decode(errors="surrogateescape")
-    return _records_with_values(journal, succeeded), lambda record: form.decode(values.stored(journal.log, record))
+        return {**outputs, **_given_by_a_person(journal, succeeded)}, read
+    return _records_with_values(journal, succeeded), read
+
+
+def _given_by_a_person(journal: Journal, ids: set[str]) -> dict[str, Result | Decision]:
+    """A command's value is its output, unless its task was resolved with another."""
+    if not any(isinstance(one, Decision) and _has_value(one) for one in journal.scan(b'{"type":"decision"')):
+        return {}
+    return {id: record for id, record in _records_with_values(journal, ids).items() if _has_value(record)}
 
 
 def _succeeded(ledger: Ledger, ids: list[str]) -> set[str]:
