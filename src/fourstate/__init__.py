@@ -51,7 +51,7 @@ if not TYPE_CHECKING:  # so that a type checker still reports a misspelt name
         finally:
             if was_collecting:
                 gc.enable()
-        if not gc.get_freeze_count():  # they go straight to the oldest generation, unwalked
+        if not gc.get_freeze_count():  # this moves the new objects to the oldest generation without a walk
             gc.freeze()
             gc.unfreeze()
         return found

@@ -137,6 +137,7 @@ def test_a_file_edited_after_a_kill_is_a_change_for_the_finished_steps(shell, sc
     until(shell.lines)
     killed.kill_everything()
     shell.remove("hold-post")
+    assert shell.counts() == {"interrupted": 1}
     shell.write("docs/1.txt", "mended")
     refused = start()
     assert refused.wait() == 1 and "docs/1.txt, as its finished steps had it" in refused.stderr

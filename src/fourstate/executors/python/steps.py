@@ -32,9 +32,7 @@ class _Waiting(Struct):
         return ledger.running.get(self.step.id) == self.start and not self.is_in(ledger)
 
 
-class _Group:
-    """Steps that share a commit."""
-
+class _SharedCommit:
     def __init__(self) -> None:
         self.members: list[_Waiting] = []
         self.unwritten = Lock()  # held until the commit is over
@@ -46,7 +44,7 @@ class StepWriter:
         """`gives_up` says whether to stop waiting for a store that is out of reach."""
         self._gives_up = gives_up
         self._joining = Lock()
-        self._next: _Group | None = None  # the one that steps may still join
+        self._next: _SharedCommit | None = None  # the one that steps may still join
 
     def write(self, journal: Journal, start: Start, step: Step) -> None:
         """Return once the step is durable, or end the attempt."""
@@ -68,7 +66,7 @@ class StepWriter:
         The others wait for that alone. In the queue for the journal, they would wait out the next commit too.
         """
         with self._joining:
-            group = self._next = self._next or _Group()
+            group = self._next = self._next or _SharedCommit()
             group.members.append(own)
         if group.members[0] is not own:
             with group.unwritten:
@@ -81,7 +79,7 @@ class StepWriter:
             self._close(group)
             group.unwritten.release()
 
-    def _close(self, group: _Group) -> None:
+    def _close(self, group: _SharedCommit) -> None:
         with self._joining:
             if self._next is group:
                 self._next = None
