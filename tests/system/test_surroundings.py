@@ -4,8 +4,10 @@ import json
 import os
 import subprocess
 import sys
+from contextlib import suppress
 from pathlib import Path
 
+import psutil
 import pytest
 from faults.tampering import ended, tampered
 from harness import FOURSTATE, kill, until
@@ -19,6 +21,16 @@ LARGE = "".join(f"{n}\n" for n in range(1, 3001))
 CONTAINER = ("--user", "--map-root-user", "--pid", "--fork", "--mount-proc")
 
 
+def running(word, started):
+    """Its descendants that have this word on their command lines. Any of them may end while it is looked at."""
+    found = []
+    for process in started.process.children(recursive=True):
+        with suppress(psutil.NoSuchProcess):
+            if word in process.cmdline():
+                found.append(process)
+    return found
+
+
 @pytest.mark.skipif(sys.platform != "linux", reason="pid namespaces need Linux")
 def test_an_orphan_in_another_container_is_lost_contact_and_is_not_started_again(shell):
     shell.write_list("a")
@@ -30,13 +42,13 @@ def test_an_orphan_in_another_container_is_lost_contact_and_is_not_started_again
     )
     first = shell.start(*CONTAINER, "sh", "-c", script, program="unshare")
     until(shell.lines)
-    kill(*(one for one in first.process.children(recursive=True) if FOURSTATE in one.cmdline()))
+    kill(*running(FOURSTATE, first))
     second = shell.start(*CONTAINER, FOURSTATE, "resume", "--inspect", "exit 10", program="unshare")
     ended(second, 3)
     (result,) = [line for line in shell.records() if line["type"] == "result"]
     assert (result["cause"], shell.lines()) == ("lost contact", ["a"])
     shell.remove("hold-a")
-    until(lambda: not any("task.sh" in one.cmdline() for one in first.process.children(recursive=True)))
+    until(lambda: not running("task.sh", first))
     shell.write("look")
     seen = json.loads(until(lambda: "".join(shell.lines("seen"))))
     assert "runner died" in json.dumps(seen)  # its own container can tell
