@@ -1,6 +1,7 @@
 """A rough reading of shell text: enough to tell which files it may name, without loading the shell parser."""
 
 import re
+from collections.abc import Iterable
 from itertools import groupby, pairwise
 
 from fourstate.core.records import Work
@@ -34,7 +35,11 @@ def writes_next_word(word: str) -> bool:
 
 
 def words_written(text: str) -> set[str]:
-    return {word for before, word in pairwise(_tokens(text)) if writes_next_word(before)}
+    return _written_among(pairwise(_tokens(text)))
+
+
+def _written_among(pairs: Iterable[tuple[str, str]]) -> set[str]:
+    return {word for before, word in pairs if writes_next_word(before)}
 
 
 def words_read(text: str) -> list[tuple[str, str]]:
@@ -43,7 +48,7 @@ def words_read(text: str) -> list[tuple[str, str]]:
     A file that a program reads unasked, as make does its Makefile, is added as if it followed `-f`.
     """
     pairs = dict.fromkeys(pairwise([COMMAND_START, *_tokens(text)]))
-    written = words_written(text)
+    written = _written_among(pairs)
     words = [(before, word) for before, word in pairs if word and word not in written and word.isprintable()]
     for program in programs_in(text):
         words += [("-f", name) for name in _READ_UNASKED.get(program.rpartition("/")[2], ())]

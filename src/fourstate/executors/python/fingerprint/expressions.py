@@ -60,6 +60,15 @@ def name_called(call: ast.Call) -> str:
     return str(getattr(call.func, "id", None) or getattr(call.func, "attr", ""))
 
 
+def owner_of(call: ast.Call) -> list[ast.expr]:
+    """What comes before the dot, if anything does."""
+    return [call.func.value] if isinstance(call.func, ast.Attribute) else []
+
+
+def arguments_of(call: ast.Call) -> list[ast.expr]:
+    return [*call.args, *(keyword.value for keyword in call.keywords)]
+
+
 def _passed_on(call: ast.Call) -> list[ast.Call]:
     place = _PLACE_OF_FUNCTION.get(name_called(call), len(call.args))
     if place >= len(call.args):

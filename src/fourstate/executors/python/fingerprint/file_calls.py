@@ -13,7 +13,7 @@ from functools import lru_cache
 from pathlib import Path
 from types import CodeType
 
-from fourstate.executors.python.fingerprint.expressions import Expressions, Scope, name_called
+from fourstate.executors.python.fingerprint.expressions import Expressions, Scope, arguments_of, name_called, owner_of
 from fourstate.executors.python.fingerprint.source import MOST_FUNCTIONS, names_in, nested
 from fourstate.executors.python.fingerprint.templates import USING_TEMPLATES, templates_used
 
@@ -78,15 +78,15 @@ def _uses(expressions: Expressions) -> Iterator[FileUse]:
     for scope, call in expressions.calls({name for name in expressions.names if _reads(name) or _writes(name)}):
         yield from _by_name(call, expressions, scope)
     for scope, call in expressions.nearest_calls():
-        given = _paths(_arguments(call), expressions, scope)
+        given = _paths(arguments_of(call), expressions, scope)
         yield from ((path, Handling.MAY_READ) for path in given if is_written_by_hand(path))
 
 
 def _by_name(call: ast.Call, expressions: Expressions, scope: Scope) -> Iterator[FileUse]:
     name = name_called(call)
-    owner = [call.func.value] if isinstance(call.func, ast.Attribute) else []
+    owner = owner_of(call)
     own_paths = [path for path in expressions.values(owner, scope) if isinstance(path, Path)]
-    first, second = (_paths(_arguments(call)[at : at + 1], expressions, scope) for at in (0, 1))
+    first, second = (_paths(arguments_of(call)[at : at + 1], expressions, scope) for at in (0, 1))
     read: list[str | Path] = []
     written: list[str | Path] = []
     if name in _STARTING:
@@ -130,10 +130,6 @@ def _nearest_dotenv(scope: Scope) -> list[Path]:
     """python-dotenv looks upwards from the file that calls it, or from the working folder if there is no file."""
     candidates = (folder / ".env" for folder in Path(scope.code.co_filename).absolute().parents)
     return [path for path in candidates if path.is_file()][:1]
-
-
-def _arguments(call: ast.Call) -> list[ast.expr]:
-    return [*call.args, *(keyword.value for keyword in call.keywords)]
 
 
 def _paths(nodes: list[ast.expr], expressions: Expressions, scope: Scope) -> list[str | Path]:

@@ -9,7 +9,14 @@ from pathlib import Path
 from typing import Any
 
 from fourstate.core.tasklist.path_forms import TEXT_FORMS, with_method
-from fourstate.executors.python.fingerprint.expressions import NEAREST, UNKNOWN_TEXT, Expressions, Scope
+from fourstate.executors.python.fingerprint.expressions import (
+    NEAREST,
+    UNKNOWN_TEXT,
+    Expressions,
+    Scope,
+    arguments_of,
+    owner_of,
+)
 from fourstate.executors.python.fingerprint.file_calls import Handling, files_used
 from fourstate.executors.python.fingerprint.ownership import Ownership
 
@@ -24,8 +31,7 @@ def paths_built(function: object, scopes: list[Scope], own: Ownership, item_clas
     written = files_used(expressions)[Handling.WRITES]
     found: set[str] = set()
     for scope, call in expressions.nearest_calls():
-        owner = [call.func.value] if isinstance(call.func, ast.Attribute) else []
-        given = expressions.values([*owner, *call.args, *(keyword.value for keyword in call.keywords)], scope)
+        given = expressions.values(owner_of(call) + arguments_of(call), scope)
         found.update(str(value) for value in given if issubclass(type(value), str | Path))
     here = os.path.join(os.getcwd(), "")
     built = (path for path in found if "{" in path and UNKNOWN_TEXT not in path)

@@ -1,6 +1,5 @@
 """The files behind a Jinja template, which its loader opens out of the code's sight."""
 
-import ast
 import os
 import re
 from collections.abc import Iterator
@@ -9,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from fourstate.executors.python.classes import class_names
-from fourstate.executors.python.fingerprint.expressions import UNKNOWN_TEXT, Expressions, name_called
+from fourstate.executors.python.fingerprint.expressions import UNKNOWN_TEXT, Expressions, name_called, owner_of
 from fourstate.executors.python.fingerprint.parts import instance_dict
 
 USING_TEMPLATES = frozenset({"get_template", "render", "render_async"})
@@ -25,7 +24,7 @@ def templates_used(expressions: Expressions) -> Iterator[str]:
     ]
     made_here = [folder for scope, given in made for folder in expressions.values(given, scope)]
     for scope, call in expressions.calls(USING_TEMPLATES):
-        owners = expressions.values([call.func.value] if isinstance(call.func, ast.Attribute) else [], scope)
+        owners = expressions.values(owner_of(call), scope)
         if name_called(call) == "get_template":
             folders = [folder for owner in owners for folder in _folders_of(owner)] or made_here
             yield from _files(folders, expressions.values(call.args[:1], scope))
