@@ -19,7 +19,7 @@ from datetime import timedelta
 from typing import TYPE_CHECKING, Any, Literal, Protocol, TypeVar, Unpack
 from weakref import WeakSet
 
-from fourstate.api.functions import FunctionRetry, FunctionRun, Manner, Task, as_id
+from fourstate.api.functions import FunctionRetry, FunctionRun, Manner, as_id
 from fourstate.api.location import Location
 from fourstate.api.values import Codec, ValueForm, rescue
 from fourstate.core.decisions import NO_VALUE
@@ -36,6 +36,7 @@ from fourstate.library.watching import Watcher
 
 if TYPE_CHECKING:
     from fourstate.api.estimating import Estimate
+    from fourstate.api.functions import Task
     from fourstate.library.showing import ShownTask
 
 Item = TypeVar("Item")
@@ -93,7 +94,7 @@ class Batch:
 
         return awaiting.awaited_results(*self._prepare(fn, items, options, Manner.AWAITS, collects=True))
 
-    def tasks(self, items: Items[Item], **options: Unpack[Keywords[Item]]) -> Generator[Task[Item], None, None]:
+    def tasks(self, items: Items[Item], **options: Unpack[Keywords[Item]]) -> "Generator[Task[Item], None, None]":
         """Yield each task that may run, for your own loop. Do its work under `with task:`."""
         run, _ = self._prepare(None, items, options, Manner.DOES_THE_WORK)
         return _closed_at_exit(tasks_of(run))

@@ -8,7 +8,8 @@ import subprocess
 import pytest
 
 from fourstate.api.parallel_quoting import note_on_quoting
-from fourstate.cli.habits import Jobs, answer_for, notes_on_shared_flags, notes_on_values, take_sources
+from fourstate.cli.flags import Jobs
+from fourstate.cli.habits import answer_for, notes_on_shared_flags, notes_on_values, take_sources
 from fourstate.core.records import Work
 from fourstate.errors import UsageError
 from fourstate.lists.list_file import ListFile

@@ -30,17 +30,16 @@ from fourstate.executors.python.fingerprint import Fingerprint
 from fourstate.executors.python.fingerprint.of_steps import StepDigests
 from fourstate.executors.python.fingerprint.ownership import calling_package
 from fourstate.executors.python.functions import is_async as is_async
-from fourstate.executors.python.inline import Inline
 from fourstate.executors.python.items import Items
 from fourstate.executors.python.items import as_id as as_id
-from fourstate.executors.python.own_loop import OwnLoop
-from fourstate.executors.python.own_loop import Task as Task
 from fourstate.executors.python.values import ValueForm
 
 if TYPE_CHECKING:
     from asyncio import AbstractEventLoop
 
     from fourstate.executors.python.coroutines import Coroutines
+    from fourstate.executors.python.own_loop import OwnLoop
+    from fourstate.executors.python.own_loop import Task as Task
 
 
 class Manner(Enum):
@@ -102,7 +101,7 @@ class FunctionRun(Run):
     @property
     def is_inline(self) -> bool:
         """Whether the calls are made in the run loop's own thread."""
-        return isinstance(self.executor, Inline)
+        return self.executor.is_inline
 
     @property
     def items(self) -> dict[str, Any]:
@@ -163,7 +162,7 @@ class FunctionRun(Run):
     def take_settings(self, settings: Mapping[str, Any]) -> Mapping[str, Any]:
         if "timeout" in settings:
             self.executor.timeout = settings["timeout"] and seconds(settings["timeout"])
-        most = 1 if isinstance(self.executor, Inline | OwnLoop) else inf
+        most = 1 if self.is_inline else inf
         if "executor" in self.options:
             most = getattr(self.options["executor"], "_max_workers", inf)
         if settings.get("jobs", 1) <= most:
@@ -204,10 +203,9 @@ class FunctionRun(Run):
     def _coroutines(self) -> "Coroutines":
         return cast("Coroutines", self.executor)
 
-    def own_tasks(self) -> Generator[Task[Any], None, None]:
-        assert isinstance(self.executor, OwnLoop)
+    def own_tasks(self) -> "Generator[Task[Any], None, None]":
         with self:
-            yield from self.executor.tasks(self.step)
+            yield from cast("OwnLoop", self.executor).tasks(self.step)
 
 
 class FunctionRetry(FunctionRun):
@@ -245,6 +243,8 @@ def _executor_for(manner: Manner, location: Location, function: Any, keywords: M
     name = str(location.name)
     is_parallel = keywords.get("jobs", 1) > 1 or "executor" in keywords
     if manner == Manner.DOES_THE_WORK:
+        from fourstate.executors.python.own_loop import OwnLoop
+
         if is_parallel:
             raise UsageError("tasks() gives one task at a time, so it takes no jobs= or executor=. Use map().")
         return OwnLoop(name, keywords)
@@ -262,4 +262,6 @@ def _executor_for(manner: Manner, location: Location, function: Any, keywords: M
         from fourstate.executors.python.threads import Threads
 
         return Threads(name, function, keywords)
+    from fourstate.executors.python.inline import Inline
+
     return Inline(name, function, keywords, hands_over=manner == Manner.TAKES_RESULTS)

@@ -17,7 +17,6 @@ from fourstate.errors import EmptyList, UsageError
 from fourstate.lists.formats import FORMATS as FORMATS
 from fourstate.lists.formats import READING_OPTIONS as READING_OPTIONS
 from fourstate.lists.formats import Source as Source
-from fourstate.lists.headers import header_keys
 from fourstate.lists.list_file import ListFile, excerpt
 from fourstate.lists.store_files import store_files
 
@@ -138,6 +137,8 @@ def read_given_list(
 
 def read_for_batch(listed: Listed, file: str, say: Callable[[str], None], **how: Any) -> GivenList:
     """A list for a batch that exists. Unless `how` says otherwise, the batch's own file is read as it was before."""
+    from fourstate.lists.headers import header_keys
+
     if os.path.realpath(file) == listed.source:
         how = how or {name: value for name, value in listed.read_with.items() if name in READING_OPTIONS}
     return read_given_list(file, say, named=header_keys(listed.columns), **how)

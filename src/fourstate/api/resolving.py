@@ -3,7 +3,7 @@
 import os
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import closing
-from typing import Any, NamedTuple
+from typing import Any
 
 from msgspec import Struct
 
@@ -29,7 +29,7 @@ VERDICTS = (Verdict.SUCCEEDED, Verdict.FAILED, Verdict.RERUN, Verdict.CONTINUE)
 """Those that a person can give."""
 
 
-class Selection(NamedTuple):
+class Selection(Struct, frozen=True):
     """Which tasks. With none of these, it is every held one."""
 
     ids: Sequence[str] = ()

@@ -14,12 +14,11 @@ from msgspec.structs import replace
 from fourstate.core.ledger import Ledger
 from fourstate.core.options import RERUN
 from fourstate.core.records import Fact, Work
-from fourstate.core.spans import Spans
 from fourstate.core.tasklist import fingerprints
 from fourstate.core.tasklist.identity import TaskList, hashed_id
 from fourstate.core.tasklist.identity import fingerprint as canonical
 from fourstate.core.tasklist.reads import ABSENT
-from fourstate.executors.python.fingerprint import Fingerprint, released
+from fourstate.executors.python.fingerprint import Fingerprint
 from fourstate.executors.python.items import Items, ListedItems
 from fourstate.log import history
 from fourstate.log.journal import Journal
@@ -53,6 +52,8 @@ class Sameness:
         work = replace(work, fingerprint={name: one for name, one in entries.items() if name not in self._mutated})
         if not (self._before and self._before.code and self._is_from_release):
             return work
+        from fourstate.executors.python.fingerprint import released
+
         descriptions = released.descriptions(self._fingerprint.function)
         return replace(work, code=self._before.code if self._before.code in descriptions else descriptions[0])
 
@@ -94,6 +95,8 @@ class Sameness:
 
     def _is_another_part(self, places: list[int], ids: list[str]) -> bool:
         """An edited row stays at its place in the frame, so a row at a place that no run has had is new."""
+        from fourstate.core.spans import Spans
+
         fact = self._ledger.fact(_PLACES)
         if not fact and self._ledger.listed:  # nobody knows where the earlier rows were
             return False
@@ -127,6 +130,8 @@ class Sameness:
 
     def _as_released(self, items: list[Any], inputs: list[Any], ids: list[str] | None) -> list[Any]:
         """An item keeps the input that 0.1.0 recorded for it, until its content differs from what it is now."""
+        from fourstate.executors.python.fingerprint import released
+
         fact = self._ledger.fact(_RELEASED_INPUTS)
         adopted = set(fact.data["digests"] if fact else ())
         unclaimed: set[bytes] = set()

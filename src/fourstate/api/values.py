@@ -2,7 +2,9 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import Any, Final, NamedTuple
+from typing import Any, Final
+
+from msgspec import Struct
 
 from fourstate.api.location import Location
 from fourstate.api.reading.reader import open_batch
@@ -29,7 +31,7 @@ class MissingValues(Exception):
         self.ids = ids
 
 
-class Moment(NamedTuple):
+class Moment(Struct, frozen=True):
     """A batch as it stood at one point of its log. The store is opened anew for each reading."""
 
     location: Location

@@ -3,12 +3,14 @@
 from typing import Any
 
 import click
+from msgspec.structs import replace
 
 from fourstate.api import auditing
 from fourstate.api.lists import read_given_list
 from fourstate.api.location import Location
 from fourstate.cli.common import hints_for, say, with_location
-from fourstate.cli.flags import GroupedHelp, list_flags, take_list_flags
+from fourstate.cli.flags import GroupedHelp
+from fourstate.cli.list_flags import list_flags, take_list_flags
 from fourstate.cli.stdout import print_json, print_lines
 from fourstate.errors import UsageError
 from fourstate.views import audit as view
@@ -65,6 +67,6 @@ def audit_command(
         if held:
             say(f"Held, because they may have acted: {tasks(held)} that no log has.")
         hints = hints_for(location)
-        run = hints._replace(batch=typed_name).command("run", ids=[queue])
+        run = replace(hints, batch=typed_name).command("run", ids=[queue])
         say(f"Next: {hints.command('status')} · {run} -- COMMAND")
     return found.exit_code if check else 0

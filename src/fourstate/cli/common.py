@@ -15,6 +15,7 @@ from fourstate.core.summary import has_hashed_ids
 from fourstate.errors import FourstateError, UsageError
 from fourstate.views.words import Hints, plain, shell_word, wrapped
 
+USUAL_WIDTH = 80
 _MOST_COMPLETIONS = 200
 _NO_BATCH_YET = "Start one with `fourstate run`, or name another store with --store."
 
@@ -27,12 +28,19 @@ def names_of(location: Location, ledger: Ledger, ids: Collection[str]) -> Callab
     return Names(ledger, inputs_of(location, ids).get if ids and has_hashed_ids(ledger) else None)
 
 
+def width_of_stderr() -> int | None:
+    """None unless it is a terminal."""
+    try:
+        return os.get_terminal_size(2).columns or USUAL_WIDTH
+    except OSError:
+        return None
+
+
 def as_notice(notice: str) -> str:
     """On a terminal, it is broken between words."""
     text = plain(f"fourstate: {notice}")
-    try:
-        width = os.get_terminal_size(2).columns or 80
-    except OSError:
+    width = width_of_stderr()
+    if width is None:
         return text
     lines = []
     for line in text.split("\n"):

@@ -1,13 +1,11 @@
-"""What people type from habit with GNU parallel: `:::`, `-j 50%`, and its flags."""
+"""What people type from habit with GNU parallel: `:::`, and its flags."""
 
 import re
 import shlex
-from typing import Any
 
-import click
+from msgspec.structs import replace
 
 from fourstate.api.lists import Source
-from fourstate.api.options import job_count
 from fourstate.errors import UsageError
 
 SEPARATORS = (":::", ":::+", "::::", "::::+")
@@ -96,7 +94,7 @@ def in_our_words(flag: str, words: list[str], sources: list[Source]) -> tuple[li
     if name in ("-a", "--argfile") and after:
         return before + after[1:], [Source(file=after[0]), *sources]
     if name in _LINK:
-        return [*before, *after], [source._replace(repeats=True) for source in sources]
+        return [*before, *after], [replace(source, repeats=True) for source in sources]
     return None
 
 
@@ -150,17 +148,5 @@ def take_sources(words: list[str]) -> tuple[list[str], list[Source]]:
         else:
             sources.append(Source(values=values, is_linked=is_linked))
     if sources:
-        sources[0] = sources[0]._replace(is_linked=False)  # there is nothing before it
+        sources[0] = replace(sources[0], is_linked=False)  # there is nothing before it
     return words[: starts[0]] if starts else words, sources
-
-
-class Jobs(click.ParamType):  # type: ignore[type-arg]
-    """The type of -j."""
-
-    name = "N"
-
-    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> int:
-        try:
-            return job_count(str(value))
-        except ValueError as why:
-            self.fail(f"{value!r} is not a number of tasks: {why}.", param, ctx)

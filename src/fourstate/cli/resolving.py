@@ -19,7 +19,6 @@ from fourstate.core.records import Decision, Hold
 from fourstate.core.scheduling.stop_request import StopRequest, Urgency
 from fourstate.core.states import CLEARED, Cause
 from fourstate.errors import Interrupted, UsageError
-from fourstate.system.signals import Signals
 from fourstate.views.words import Hints, one_line, tasks
 
 _LISTED = 20
@@ -82,6 +81,8 @@ def resolve_command(
 
 
 def _ask_script(deliberation: Deliberation, options: CommandOptions) -> None:
+    from fourstate.system.signals import Signals
+
     stop_request = StopRequest()
     Signals().listen(lambda number, _: stop_request.ask_by_signal(number, Urgency.END_TASKS))
     deliberation.inspect(options, stop_request, say)

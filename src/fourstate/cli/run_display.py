@@ -5,11 +5,11 @@ import signal
 import time
 from collections.abc import Sequence
 from contextlib import ExitStack
+from typing import TYPE_CHECKING
 
 from fourstate.api.commands import CommandRun
 from fourstate.api.running import Listener, Run
 from fourstate.cli.common import as_notice, hints_for, say
-from fourstate.cli.in_order import InOrder
 from fourstate.cli.printer import Printer
 from fourstate.core.records import Record, Result, Start
 from fourstate.core.scheduling.stop_request import Stop, Urgency
@@ -20,6 +20,9 @@ from fourstate.views.names import Names
 from fourstate.views.progress import Progress
 from fourstate.views.tagging import LineWriter
 from fourstate.views.words import Hints
+
+if TYPE_CHECKING:
+    from fourstate.cli.in_order import InOrder
 
 _FINISHING = "Starting nothing more, and letting the running tasks finish. Ctrl-C again ends them."
 
@@ -66,6 +69,8 @@ class RunDisplay(Listener):
         self._prints_results = not (options.get("quiet") or options.get("stream"))
         self._tell_of_earlier_runs()
         if options.get("keep_order"):
+            from fourstate.cli.in_order import InOrder
+
             self._in_order = InOrder(run, printer)
         if not options.get("tty") and not (options.get("stream") and os.isatty(1)):
             progress = self._progress.enter_context(Progress(run.ledger, run.runner_id, self._names, run.activity_of))

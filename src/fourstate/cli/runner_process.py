@@ -1,7 +1,6 @@
 """The runner's process: it carries out a run, and tells how it ended."""
 
 import os
-import shutil
 import signal
 from collections.abc import Callable
 from contextlib import suppress
@@ -9,7 +8,7 @@ from contextlib import suppress
 import click
 
 from fourstate.api.commands import CommandRun
-from fourstate.cli.common import say
+from fourstate.cli.common import USUAL_WIDTH, say, width_of_stderr
 from fourstate.cli.run_display import RunDisplay
 from fourstate.errors import EmptyList, StoreError
 from fourstate.views import notices, status
@@ -48,7 +47,7 @@ def _sum_up(run: CommandRun, display: RunDisplay) -> None:
             say(notices.nothing_started(result.status.ledger))
         if run.options.get("quiet") and not result.exit_code:
             return  # an idle tick of cron
-    lines = status.as_lines(result.status, display.hints, shutil.get_terminal_size().columns)
+    lines = status.as_lines(result.status, display.hints, width_of_stderr() or USUAL_WIDTH)
     with suppress(OSError):
         click.echo("\n".join(lines), err=True)
 

@@ -2,7 +2,9 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from datetime import datetime, timedelta
-from typing import Annotated, Any, Literal, NamedTuple, TypedDict
+from typing import Annotated, Any, Literal, TypedDict
+
+from msgspec import Struct
 
 from fourstate.core.quantities import at_least, dollars, exit_codes, interval, moment, seconds
 from fourstate.core.spelling import either
@@ -26,7 +28,7 @@ RERUN = "rerun"
 """What `changed` can ask for."""
 
 
-class Flag(NamedTuple):
+class Flag(Struct, frozen=True):
     group: str
     help: str
     metavar: str | None = None  # None for a switch; "N" for a whole number; "a|b" for a choice

@@ -9,20 +9,21 @@ _SHORTEST_KEY = 8
 _PASSWORD = r"pass(?:word|wd|phrase)|_pwd"
 _KEY = r"secret|token|credentials?|(?:api|access|auth|private|secret|subscription)[_-]?key|(?-i:_KEY)|[?&](?:key|sig)"
 _SECRET_NAME = re.compile(rf"(?:{_PASSWORD}|{_KEY}|(?-i:_PASS|SSHPASS|_PW|_PAT))\Z", re.IGNORECASE)
-_KEY_TO_DATA = re.compile(r"(?:^|_)(?:SORT|GROUP|JOIN|FOREIGN|PARTITION|LOOKUP|CACHE|OBJECT|ISSUE|TEXT|LABEL)_KEY\Z")
+_KEY_TO_DATA = r"(?:^|_)(?:SORT|GROUP|JOIN|FOREIGN|PARTITION|LOOKUP|CACHE|OBJECT|ISSUE|TEXT|LABEL)_KEY\Z"
+_VENDOR = r"(?:sk|rk|gsk|xai|pplx|hf|r8|npm|pypi|glpat|gh[opsur]|github_pat|xox[abeprs])[-_]"
 
 # In each pattern, the last group that matches is the secret. Runs are bounded, so that time stays linear.
-_BY_SHAPE = r"""
+_BY_SHAPE = rf"""
     (?<![A-Za-z0-9])(
-        (?:sk|rk|gsk|xai|pplx|hf|r8|npm|pypi|glpat|gh[opsur]|github_pat|xox[abeprs])[-_]
-        (?=[\w-]{0,300}?[A-Za-z0-9]{12})(?=[\w-]{0,300}?[A-Z0-9])[\w-]{16,}
-      | sk-(?:ant|proj|live|test)-[\w-]{8,}
-      | (?:AKIA|ASIA)[A-Z0-9]{16}\b
-      | (?:AIza|ya29\.)[\w-]{30,}
-      | eyJ[\w-]{8,2000}\.eyJ[\w-]{8,}\.[\w-]*
+        {_VENDOR}
+        (?=[\w-]{{0,300}}?[A-Za-z0-9]{{12}})(?=[\w-]{{0,300}}?[A-Z0-9])[\w-]{{16,}}
+      | sk-(?:ant|proj|live|test)-[\w-]{{8,}}
+      | (?:AKIA|ASIA)[A-Z0-9]{{16}}\b
+      | (?:AIza|ya29\.)[\w-]{{30,}}
+      | eyJ[\w-]{{8,2000}}\.eyJ[\w-]{{8,}}\.[\w-]*
     )
-  | -----BEGIN[A-Z ]{0,20}PRIVATE[ ]KEY-----((?:(?!-----END)[\s\S]){1,10000})
-  | ://[^\s/:@]{0,200}:([^\s/@]{1,200})@
+  | -----BEGIN[A-Z ]{{0,20}}PRIVATE[ ]KEY-----((?:(?!-----END)[\s\S]){{1,10000}})
+  | ://[^\s/:@]{{0,200}}:([^\s/@]{{1,200}})@
 """
 _ASSIGNED = r"""\\?["']?[ ]{0,2}[=:][ ]{0,2}\\?["']?"""
 _LIKE_A_KEY = r"(?=[\w.~+/=-]{0,200}?\d)(?=[\w.~+/=-]{0,200}?[a-z])([\w.~+/=-]{8,})"
@@ -36,12 +37,13 @@ _BY_NAME = rf"""
 _SECRET = f"(?x){_BY_SHAPE}|(?i:{_BY_NAME})"  # slow to compile, so that waits until it is needed
 _SETTING = r"""(?m)^[ \t]*(?:export +)?["']?([\w.-]{1,100})["']?[ \t]*[=:][ \t]*\S+$"""
 # One of these is in every match. Looking for them first is much quicker than the pattern.
-_SIGNS = re.compile(r"[-_=:]|eyJ|A[KS]IA|AIza|ya29|earer |EARER |asic ")
+_SIGNS_OF_A_SHAPE = rf"{_VENDOR}|eyJ|A[KS]IA|AIza|ya29|-----BEGIN|://"
+_SIGNS_OF_A_NAME = ("key", "token", "secret", "credential", "?sig", "&sig", "pass", "_pwd", "bearer ", "basic ")
 
 
 def is_secret_name(name: str) -> bool:
     """Whether a variable or a field of this name holds a key or a password, as OPENAI_API_KEY does."""
-    return _SECRET_NAME.search(name) is not None and not _KEY_TO_DATA.search(name)
+    return _SECRET_NAME.search(name) is not None and not re.search(_KEY_TO_DATA, name)
 
 
 def secrets_in(environment: Mapping[str, str]) -> list[str]:
@@ -54,7 +56,12 @@ def hide_secrets(text: str, known: list[str] | None = None) -> str:
     """`text` without what looks like a secret, and without the `known` ones."""
     for secret in known or ():
         text = text.replace(secret, HIDDEN)
-    return re.sub(_SECRET, _hidden, text) if _SIGNS.search(text) else text
+    return re.sub(_SECRET, _hidden, text) if _may_hold_a_secret(text) else text
+
+
+def _may_hold_a_secret(text: str) -> bool:
+    folded = text.casefold()
+    return any(sign in folded for sign in _SIGNS_OF_A_NAME) or re.search(_SIGNS_OF_A_SHAPE, text) is not None
 
 
 def without_secret_settings(text: str) -> str:

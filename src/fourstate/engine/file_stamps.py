@@ -10,8 +10,9 @@ from contextlib import suppress
 from fnmatch import fnmatchcase
 from functools import lru_cache
 from itertools import islice
-from typing import NamedTuple
 from zlib import crc32
+
+from msgspec import Struct
 
 from fourstate.core.raw_bytes import to_os
 
@@ -23,7 +24,7 @@ _CLOCK_SLACK = 2.0  # a filesystem's clock is coarser than ours
 _CLOCK_TICK = 0.02  # the most that it lags, if it keeps fractions of a second
 
 
-class File(NamedTuple):
+class File(Struct, frozen=True):
     """A regular file or a folder, as it was when it was looked at."""
 
     path: str

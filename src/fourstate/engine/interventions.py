@@ -8,7 +8,6 @@ from fourstate.core.records import Record, Start, StopAsked
 from fourstate.core.states import Cause
 from fourstate.core.transitions import TaskState
 from fourstate.engine.liveness import Liveness
-from fourstate.engine.liveness.orphans import Orphans
 from fourstate.engine.liveness.recovery import Recovery
 from fourstate.log.journal import Journal
 from fourstate.system.host import user_name
@@ -46,6 +45,8 @@ def stop_runners(journal: Journal) -> Liveness:
 
 def stop_tasks(journal: Journal, ids: Sequence[str]) -> tuple[list[Start], list[Start]]:
     """End the tasks' processes. Returns the attempts that were running, and those that still are."""
+    from fourstate.engine.liveness.orphans import Orphans
+
     ledger = journal.ledger
     recovery = Recovery(journal)
     liveness = recovered(journal)

@@ -109,7 +109,7 @@ def tasks_of_another_file(store: Store, journal: Journal, task_list: TaskList) -
     replacement = Replacement(f"from {listed.source}", f"from {task_list.source}")
     replaced = {id: replacement for id in task_list.ids if id not in journal.ledger.removed}
     if task_list.source not in history.sources(journal):  # else the tasks that were taken off are its own
-        earlier = replacement._replace(was="from an earlier list")
+        earlier = replace(replacement, was="from an earlier list")
         replaced |= dict.fromkeys(journal.ledger.removed.intersection(task_list.ids), earlier)
     return replaced
 

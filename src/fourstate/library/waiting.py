@@ -5,9 +5,9 @@ from contextlib import suppress
 from contextvars import copy_context
 from queue import Empty, SimpleQueue
 from threading import Thread
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from fourstate.api.functions import FunctionRun, Task
+from fourstate.api.functions import FunctionRun
 from fourstate.api.running import Run
 from fourstate.core.scheduling.stop_request import Stop
 from fourstate.core.states import StopReason
@@ -15,6 +15,9 @@ from fourstate.library.interrupts import CtrlC
 from fourstate.library.left_open import end_loops, giving_way
 from fourstate.library.report import Finished, Report
 from fourstate.library.watching import Watcher
+
+if TYPE_CHECKING:
+    from fourstate.api.functions import Task
 
 _LONGEST_WAIT = 0.2
 """A signal that lands in another thread does not end this one's wait, and only this one can handle it."""
@@ -32,7 +35,7 @@ def results_of(run: Run, watcher: Watcher) -> Results:
     return giving_way(run.location, _results(run, watcher))
 
 
-def tasks_of(run: FunctionRun) -> Generator[Task[Any], None, None]:
+def tasks_of(run: FunctionRun) -> "Generator[Task[Any], None, None]":
     if not run.has_no_items:
         end_loops(run.location, run.options)
         yield from giving_way(run.location, run.own_tasks())

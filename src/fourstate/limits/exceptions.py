@@ -17,7 +17,6 @@ from fourstate.limits.replies import (
     text_of,
 )
 from fourstate.limits.reports import is_dropped, is_googles_daily_quota, is_signed, message_of, read_report
-from fourstate.limits.resets import read_reset
 
 # The request got at least as far as a proxy, which gave up on the server behind it.
 TIMEOUT_STATUSES = (408, 504, 524, 598)
@@ -131,7 +130,9 @@ def _kind_named_by(class_name: str, code: str) -> LimitKind | None:
 
 
 def _limit_in(error: BaseException, reply: Reply, now: float) -> LimitHit | None:
-    named_kind = _kind_named_by(type(error).__name__, reply.code)
+    # None of Python's own classes is named for a limit, and the wordings are slow to load.
+    may_be_named = reply.code or type(error).__module__ != "builtins"
+    named_kind = _kind_named_by(type(error).__name__, reply.code) if may_be_named else None
     from_server = reply.status or is_from_mail_server(error) or broke_a_stream(error)
     if not (from_server or named_kind):
         return None
@@ -160,6 +161,8 @@ def _is_refused_by_headers(reply: Reply) -> bool:
 
 
 def stated_reset(error: BaseException, reply: Reply, now: float) -> float | None:
+    from fourstate.limits.resets import read_reset
+
     headers = reply.headers
     stated = [
         f"{headers.get('retry-after-ms')}ms",

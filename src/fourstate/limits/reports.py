@@ -6,16 +6,15 @@ from msgspec import Struct
 
 from fourstate.core.limits import LimitHit
 from fourstate.limits import wordings
-from fourstate.limits.resets import find_reset, read_reset
 
 REPORT_CHARS = 6000
 _MESSAGE_CHARS = 240
 
-_TERMINAL_ESCAPE = re.compile(r"\x1b(?:\[[0-?]{0,40}[ -/]?[@-~]|\][^\x07\x1b\n]{0,500}(?:\x07|\x1b\\))")
-_CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff]")
-_ESCAPED_NEWLINE = re.compile(r"\\{1,8}n")
-_ESCAPE_OF_QUOTE = re.compile(r"\\{1,8}(?=[\"'])")
-_BODY_MESSAGE = re.compile(r"""\bmessage["']?: ?(["'])(?![\[{])(.{4,}?)\1 ?[,}]""")
+_TERMINAL_ESCAPE = r"\x1b(?:\[[0-?]{0,40}[ -/]?[@-~]|\][^\x07\x1b\n]{0,500}(?:\x07|\x1b\\))"
+_CONTROL = r"[\x00-\x1f\x7f-\x9f\ud800-\udfff]"
+_ESCAPED_NEWLINE = r"\\{1,8}n"
+_ESCAPE_OF_QUOTE = r"\\{1,8}(?=[\"'])"
+_BODY_MESSAGE = r"""\bmessage["']?: ?(["'])(?![\[{])(.{4,}?)\1 ?[,}]"""
 
 
 class OutputSource(Struct, frozen=True):
@@ -40,6 +39,8 @@ def read_report(report: str, now: float, *, headline: str = "", status: object =
     message = message_of(report, headline)
     if kind == "auth":
         return LimitHit(kind, message)
+    from fourstate.limits.resets import find_reset, read_reset
+
     if is_googles_daily_quota(report):
         return LimitHit("cap", message, read_reset("midnight Pacific", now, may_be_past=False))
     return LimitHit(kind, message, find_reset(report, now))
@@ -47,7 +48,7 @@ def read_report(report: str, now: float, *, headline: str = "", status: object =
 
 def message_of(report: str, headline: str = "") -> str:
     """One line for people: the message of a JSON body, if the report quotes one."""
-    quoted = _BODY_MESSAGE.search(_plain(report))
+    quoted = re.search(_BODY_MESSAGE, _plain(report))
     return shorten(quoted[2] if quoted else headline) or shorten(report)
 
 
@@ -75,12 +76,12 @@ def is_googles_daily_quota(report: str) -> bool:
 
 def decode(output: bytes) -> str:
     """Output as text, without terminal escapes."""
-    return _TERMINAL_ESCAPE.sub("", output.decode(errors="replace"))
+    return re.sub(_TERMINAL_ESCAPE, "", output.decode(errors="replace"))
 
 
 def flatten(text: str) -> str:
     """One line of plain text, however it was wrapped."""
-    return " ".join(_CONTROL.sub(" ", text[:REPORT_CHARS]).replace("’", "'").split())
+    return " ".join(re.sub(_CONTROL, " ", text[:REPORT_CHARS]).replace("’", "'").split())
 
 
 def shorten(text: str) -> str:
@@ -90,5 +91,5 @@ def shorten(text: str) -> str:
 
 def _plain(report: str) -> str:
     """Reports often hold JSON inside a JSON string."""
-    report = _ESCAPED_NEWLINE.sub(" ", report[:REPORT_CHARS])
-    return flatten(_ESCAPE_OF_QUOTE.sub("", report))
+    report = re.sub(_ESCAPED_NEWLINE, " ", report[:REPORT_CHARS])
+    return flatten(re.sub(_ESCAPE_OF_QUOTE, "", report))

@@ -4,7 +4,9 @@ import os
 import re
 from collections.abc import Iterable
 from functools import cache
-from typing import Any, NamedTuple
+from typing import Any
+
+from msgspec import Struct
 
 from fourstate.core.limits import LimitKind
 
@@ -15,7 +17,7 @@ _CLAUSE_END = (
 )
 
 
-class _Family(NamedTuple):
+class _Family(Struct, frozen=True):
     """One [[limit]] entry."""
 
     kind: LimitKind

@@ -9,7 +9,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from typing import Any
 
-from msgspec.structs import replace
+from msgspec.structs import asdict, replace
 
 from fourstate.core.raw_bytes import text_of, to_os
 from fourstate.core.records import Listed, ListForm
@@ -82,9 +82,9 @@ class AddedText:
         if self._columns and (format in ("csv", "tsv") or (format == "lines" and self._colsep)):
             return self._rows(piece, lines_before)
         if format != "lines":
-            return self._list(piece, **self._how._replace(format=format)._asdict())
+            return self._list(piece, **asdict(replace(self._how, format=format)))
         lines = self._lines(piece)
-        return colsep.split_into_columns(lines, self._how._replace(colsep=self._colsep)) if self._colsep else lines
+        return colsep.split_into_columns(lines, replace(self._how, colsep=self._colsep)) if self._colsep else lines
 
     @property
     def _colsep(self) -> str | None:

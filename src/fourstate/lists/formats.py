@@ -1,7 +1,8 @@
 """The list formats and the options for reading them, apart from the readers so that `--help` need not load those."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+
+from msgspec import Struct
 
 FORMATS = ("lines", "csv", "tsv", "json", "jsonl", "xlsx")
 EXTENSIONS = {
@@ -21,7 +22,7 @@ RAW = "raw"
 """The encoding that passes every byte through."""
 
 
-class Source(NamedTuple):
+class Source(Struct, frozen=True):
     """One group of GNU parallel's values: those that were typed, or the lines of a file."""
 
     values: Sequence[str] = ()
@@ -31,7 +32,7 @@ class Source(NamedTuple):
     repeats: bool = False  # as under --link: all sources go in step, and a shorter one starts again
 
 
-class ListOptions(NamedTuple):
+class ListOptions(Struct, frozen=True):
     format: str | None = None
     encoding: str | None = None
     delimiter: str | None = None

@@ -146,7 +146,9 @@ def mounts() -> list[Mount]:
 
 
 def _unescaped(field: bytes) -> str:
-    return os.fsdecode(re.sub(rb"\\([0-3][0-7]{2})", lambda found: bytes([int(found[1], 8)]), field))
+    if b"\\" in field:
+        field = re.sub(rb"\\([0-3][0-7]{2})", lambda found: bytes([int(found[1], 8)]), field)
+    return os.fsdecode(field)
 
 
 def _read(path: str) -> bytes:

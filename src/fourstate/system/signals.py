@@ -14,7 +14,6 @@ from functools import partial
 from types import FrameType
 
 from fourstate.errors import Interrupted
-from fourstate.system.forking import exit_after, split
 
 # A terminal's Ctrl-C reaches both processes. The parent's copy comes as another signal, so it is not counted twice.
 # One that our caller ignores is passed over: with a handler here, the tasks would not inherit that.
@@ -92,6 +91,8 @@ class Signals:
 
 def supervise(run: Callable[[Signals], int]) -> int:
     """Call `run` in a child process and return its exit code, or minus the signal that killed it."""
+    from fourstate.system.forking import exit_after, split
+
     ours = _not_ignored()
     before = signal.pthread_sigmask(signal.SIG_BLOCK, (*ours, _FORWARDED_INT))
     parent, child, pipe = split()

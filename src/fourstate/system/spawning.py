@@ -7,8 +7,9 @@ import re
 import signal
 from collections.abc import Sequence
 from functools import partial
-from shutil import which
 from typing import IO, Any
+
+from fourstate.system.programs import find_bash, find_program
 
 _IGNORED_BY_US = (signal.SIGPIPE, signal.SIGXFSZ, signal.SIGTTIN, signal.SIGTTOU)
 Environment = dict[bytes, bytes]
@@ -52,7 +53,7 @@ class Spawner:
             start = partial(self._by_popen, folder=folder)
             env[b"PWD"] = os.fsencode(folder)
         try:
-            return start(_find_program(argv[0], env, folder), argv, env, fds, bool(pipes))
+            return start(_program_for(argv[0], env, folder), argv, env, fds, bool(pipes))
         except OSError as error:
             argv = [*skipped_shell, *argv] if skipped_shell else _second_try(argv, env, folder, error)
             return start(argv[0], argv, env, fds, bool(pipes))
@@ -99,28 +100,20 @@ class Spawner:
         return child.pid
 
 
-def _find_program(name: str, env: Environment, folder: str | None) -> str:
-    """The file that a shell in `folder` would run now. An earlier task may have changed which that is.
-
-    The C library's search would pass over a script with a bad #! line, and run another of that name.
-    """
-    if "/" in name:
+def _program_for(name: str, env: Environment, folder: str | None) -> str:
+    if "/" in name:  # starting it will tell what is wrong with it
         return name
-    for place in os.fsdecode(env.get(b"PATH", os.defpath)).split(os.pathsep):
-        path = f"{place or '.'}/{name}"
-        if folder:
-            path = os.path.join(folder, path)
-        if os.access(path, os.X_OK) and not os.path.isdir(path):
-            return path
+    if found := find_program(name, os.fsdecode(env.get(b"PATH", os.defpath)), folder):
+        return found
     raise FileNotFoundError(errno.ENOENT, os.strerror(errno.ENOENT), name)
 
 
 def _second_try(argv: list[str], env: Environment, folder: str | None, error: OSError) -> list[str]:
     """A script with no #! line is the shell's, as it would be if it were typed. For anything else it raises."""
-    program = _find_program(argv[0], env, folder)
+    program = _program_for(argv[0], env, folder)
     head = head_of(os.path.join(folder or "", program))
     if error.errno == errno.ENOEXEC and b"\0" not in head:
-        return [which("bash") or which("bash", path=os.defpath) or "/bin/sh", program, *argv[1:]]
+        return [find_bash() or "/bin/sh", program, *argv[1:]]
     if interpreter := missing_interpreter(head):
         advice = ": give the file Unix line endings" if interpreter.endswith("\r") else ""
         raise OSError(f"the #! line of {program} names {interpreter!r}, which was not found{advice}")

@@ -3,7 +3,8 @@
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
-from shutil import which
+
+from fourstate.system.programs import find_program
 
 _ARGUMENTS = {
     "caffeinate": ["-i"],
@@ -29,7 +30,7 @@ def kept_awake() -> Iterator[None]:
 
 def _helper_command() -> list[str] | None:
     for name, arguments in _ARGUMENTS.items():
-        path = which(name)
+        path = find_program(name)
         # Servers have it too. They do not sleep, and they log each refused request as a failed authorisation.
         if path and (path not in _CAME_WITH_LINUX or any(Path("/sys/class/power_supply").glob("BAT*"))):
             return [path, *arguments]

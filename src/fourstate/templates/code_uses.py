@@ -8,6 +8,8 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import pairwise
 
+from msgspec.structs import replace
+
 from fourstate.core.spelling import how_to_run_lines
 from fourstate.errors import UsageError
 from fourstate.templates.placeholders import ID, Placeholder
@@ -285,7 +287,7 @@ class _Search:
         """A further shell reads `text`. That takes off the quoting of {q:}, which is safe if it stands bare."""
         for placeholder in self._indirect(text):
             self.uses.append(CodeUse(placeholder, place, safe_form))
-        unquoted = [placeholder._replace(quoted=False) for placeholder in text.placeholders]
+        unquoted = [replace(placeholder, quoted=False) for placeholder in text.placeholders]
         outline = _parsed(text.text, unquoted) if self._depth < _DEEPEST_SHELL else None
         for index, placeholder in enumerate(text.placeholders):
             if not (placeholder.quoted and outline and outline.quotings[index] is Quoting.BARE):

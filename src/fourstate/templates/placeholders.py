@@ -4,7 +4,9 @@ import os
 import re
 import shlex
 from collections.abc import Callable, Iterable, Sequence
-from typing import NamedTuple
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from fourstate.core.raw_bytes import to_os
 from fourstate.core.spelling import either, option
@@ -14,7 +16,7 @@ from fourstate.errors import UsageError
 from fourstate.templates import lookalikes
 
 
-class Filling(NamedTuple):
+class Filling(Struct, frozen=True):
     """All that a placeholder can say of a task."""
 
     id: str
@@ -26,7 +28,7 @@ class Filling(NamedTuple):
 Reader = Callable[[Filling], str]
 
 
-class Placeholder(NamedTuple):
+class Placeholder(Struct, frozen=True):
     name: str
     read: Reader
     quoted: bool = False
@@ -34,7 +36,7 @@ class Placeholder(NamedTuple):
     is_operand: bool = False  # it begins an argument, where a leading dash would make an option
 
     def as_operand(self) -> "Placeholder":
-        return self._replace(is_operand=self.read_whole is not None)
+        return replace(self, is_operand=self.read_whole is not None)
 
     def __str__(self) -> str:
         return f"{{q:{self.name}}}" if self.quoted else f"{{{self.name}}}"

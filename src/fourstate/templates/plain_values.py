@@ -1,8 +1,9 @@
 """Which values can stand in a program's text without changing what the program does."""
 
 import re
-from typing import NamedTuple
 from unicodedata import category
+
+from msgspec import Struct
 
 from fourstate.core.spelling import abridged, option
 from fourstate.templates.placeholders import Filling, Placeholder
@@ -11,7 +12,7 @@ PLAIN_MARKS = "._-/:,@%+="
 _NOT_SURELY_PLAIN = rf"[^\w{re.escape(PLAIN_MARKS)}]"
 
 
-class CodeUse(NamedTuple):
+class CodeUse(Struct, frozen=True):
     """A place where a value becomes part of a program."""
 
     placeholder: Placeholder

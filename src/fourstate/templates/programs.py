@@ -2,7 +2,9 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 _SHELL = re.compile(r"(?:sh|r?bash|dash|ash|zsh|[mo]?ksh|yash|posh)(?:-?[\d.]+)?|\$\{?(?:SHELL|BASH)\}?")
 _NEVER_RUN_AN_ARGUMENT = {"echo", "printf", "grep", "egrep", "fgrep", "zgrep", "rg", "pgrep", "wc", "ls"}
@@ -11,7 +13,7 @@ _LAUNCHERS = """env sudo doas nice ionice nohup setsid stdbuf timeout time exec 
 _STDIN = ("-", "/dev/stdin")
 
 
-class Interpreter(NamedTuple):
+class Interpreter(Struct, frozen=True):
     """A program that runs code, and how it is given that code. The patterns match a whole option."""
 
     safe_form: str
@@ -89,7 +91,7 @@ _LOGIN_SHELL = _joins_operands(0, "-[ugpC]")
 _TAKES_TWO_VALUES = "--(arg|argjson|slurpfile|rawfile)"
 
 
-class Code(NamedTuple):
+class Code(Struct, frozen=True):
     """Where one program in a command gets its code. Positions are those of the command's words."""
 
     program: str
@@ -173,7 +175,7 @@ def _code_of(words: Sequence[str], at: int, surely_runs: bool) -> Code | None:
     if interpreter is None:
         return None
     if not surely_runs and not interpreter.is_shell_code:
-        interpreter = interpreter._replace(code_operand=None)
+        interpreter = replace(interpreter, code_operand=None)
     return _read_arguments(program, interpreter, words, at + 1)
 
 

@@ -7,6 +7,8 @@ of the script move to an unexported variable; the placeholder becomes a referenc
 import re
 from collections.abc import Sequence
 
+from msgspec.structs import replace
+
 from fourstate.templates.code_uses import arguments_of
 from fourstate.templates.operands import operands_in
 from fourstate.templates.pasting import as_typed_between
@@ -18,7 +20,7 @@ from fourstate.templates.shell.parser import parse
 class Script:
     def __init__(self, parts: Parts) -> None:
         # Each is a copy, so that its identity tells its place in the script.
-        self.outline = parse(marked(parts), [placeholder._replace() for placeholder in placeholders_in(parts)])
+        self.outline = parse(marked(parts), [replace(placeholder) for placeholder in placeholders_in(parts)])
         self._mark_operands()
 
     def _mark_operands(self) -> None:

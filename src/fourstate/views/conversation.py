@@ -2,12 +2,14 @@
 
 from typing import Any
 
+from msgspec.structs import asdict
+
 from fourstate.api.reading.details import ShownConversation
 from fourstate.views.words import one_line, only_ignored
 
 
 def as_json(conversation: ShownConversation | None) -> dict[str, Any] | None:
-    return conversation._asdict() if conversation else None
+    return asdict(conversation) if conversation else None
 
 
 def remarks(conversation: ShownConversation | None) -> list[str]:

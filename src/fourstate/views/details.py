@@ -6,6 +6,7 @@ from contextlib import suppress
 from typing import Any
 
 import msgspec
+from msgspec.structs import asdict
 
 from fourstate.api.reading.details import TaskDetails, WorkspaceChanges
 from fourstate.api.reading.stored import StoredOutput
@@ -35,7 +36,7 @@ def as_json(details: TaskDetails) -> dict[str, Any]:
     task = details.task
     workspace = None
     if changes := details.workspace:
-        workspace = changes._asdict() | {"files": [{"path": path, "change": how} for path, how in changes.files]}
+        workspace = asdict(changes) | {"files": [{"path": path, "change": how} for path, how in changes.files]}
     return msgspec.structs.asdict(task.summary()) | {
         "logs": [details.where],
         "stdout": task.output(partial=True).tail(_JSON_BYTES),

@@ -4,6 +4,8 @@ from collections.abc import Iterator, Sequence
 from itertools import islice
 from typing import Any
 
+from msgspec.structs import asdict
+
 from fourstate.api.reading.status import MOST_NAMED, Group, Status
 from fourstate.core import summary
 from fourstate.core.ledger import Ledger
@@ -232,7 +234,7 @@ def as_json(status: Status) -> dict[str, Any]:
         "also": options.get("also", []),
         "unclaimed": options.get("unclaimed"),
         "groups": [
-            {**group._asdict(), "count": len(group.ids), "ids": group.ids[:MOST_NAMED]} for group in status.groups
+            {**asdict(group), "count": len(group.ids), "ids": group.ids[:MOST_NAMED]} for group in status.groups
         ],
         "running": [
             {"id": id, "attempt": start.attempt, "step": start.step, "started": timestamp(start.at)}

@@ -4,7 +4,8 @@ import re
 import shlex
 import time
 from collections.abc import Sequence
-from typing import NamedTuple
+
+from msgspec import Struct
 
 from fourstate.core.raw_bytes import STAND_INS, bytes_of, to_os
 
@@ -78,7 +79,7 @@ def when(at: float) -> str:
     return time.strftime("%H:%M:%S" if moment[:3] == time.localtime()[:3] else "%Y-%m-%d %H:%M:%S", moment)
 
 
-class Hints(NamedTuple):
+class Hints(Struct, frozen=True):
     """Writes commands that can be pasted as they are: with --store and -b wherever those are needed."""
 
     store: str | None = None

@@ -1,7 +1,9 @@
 """`show`: all that is known of one task."""
 
 from collections.abc import Iterable, Iterator
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
+
+from msgspec import Struct
 
 from fourstate.api.reading.reader import Reader
 from fourstate.api.reading.tasks import LoggedTask, read_tasks
@@ -15,7 +17,7 @@ if TYPE_CHECKING:
     from fourstate.api.reading.branches import TaskBranch
 
 
-class WorkspaceChanges(NamedTuple):
+class WorkspaceChanges(Struct, frozen=True):
     """What changed in the work tree since the task's last attempt began, and who else was at work there."""
 
     folder: str
@@ -26,7 +28,7 @@ class WorkspaceChanges(NamedTuple):
     shared_with: list[str]
 
 
-class ShownConversation(NamedTuple):
+class ShownConversation(Struct, frozen=True):
     """The denials, the calls and `changed` are of the latest request to the agent."""
 
     agent: str
@@ -39,7 +41,7 @@ class ShownConversation(NamedTuple):
     open_calls: tuple[str, ...]
 
 
-class TaskDetails(NamedTuple):
+class TaskDetails(Struct, frozen=True):
     task: LoggedTask
     ledger: Ledger
     where: str

@@ -8,7 +8,8 @@ import time
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from itertools import chain, islice
-from typing import NamedTuple
+
+from msgspec import Struct
 
 from fourstate.api.reading.output import check_step, named_tasks
 from fourstate.api.reading.reader import Reader
@@ -25,7 +26,7 @@ _INTERVAL = 0.1
 _CHUNKS_A_LOOK = 16
 
 
-class Piece(NamedTuple):
+class Piece(Struct, frozen=True):
     id: str
     data: bytes
     is_last: bool = False  # of this attempt

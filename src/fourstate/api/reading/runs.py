@@ -5,6 +5,8 @@ from collections.abc import Container, Iterator
 from itertools import chain
 from typing import NamedTuple
 
+from msgspec import Struct
+
 from fourstate.api.reading.reader import Reader
 from fourstate.core.records import Joined, Left, Pause, Result, Start, Unpause
 from fourstate.core.states import StopReason
@@ -17,7 +19,7 @@ class PausedSpell(NamedTuple):
     until: float  # earlier than the record says, if the pause was lifted or replaced
 
 
-class Runs(NamedTuple):
+class Runs(Struct, frozen=True):
     joined: dict[str, Joined]  # by runner, oldest first
     left: dict[str, Left]  # of every runner that is gone, whether or not it could say so
     pauses: list[PausedSpell]

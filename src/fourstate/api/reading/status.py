@@ -5,7 +5,9 @@ from collections.abc import Callable
 from functools import cached_property
 from itertools import islice
 from operator import attrgetter
-from typing import Any, NamedTuple
+from typing import Any
+
+from msgspec import Struct
 
 from fourstate.api.reading.reader import Reader
 from fourstate.core import summary
@@ -22,7 +24,7 @@ MOST_NAMED = 40
 """How many tasks of one kind a status names."""
 
 
-class Group(NamedTuple):
+class Group(Struct, frozen=True):
     """Tasks that are unfinished in one way."""
 
     state: State

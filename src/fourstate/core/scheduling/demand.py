@@ -1,13 +1,14 @@
 """What an executor that makes the calls itself knows, and the gates cannot find out from the log."""
 
 from collections.abc import Callable
-from typing import NamedTuple
+
+from msgspec import Struct
 
 from fourstate.core.scheduling.backlog import Backlog
 from fourstate.core.scheduling.gates.gate import Gate
 
 
-class Demands(NamedTuple):
+class Demands(Struct, frozen=True):
     """Both are called in the run loop, so they must be quick."""
 
     most_usd: Callable[[str], float | None] | None = None  # the most that one attempt at a task can cost

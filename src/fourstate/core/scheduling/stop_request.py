@@ -2,12 +2,13 @@
 
 from enum import IntEnum
 from signal import Signals
-from typing import NamedTuple
+
+from msgspec import Struct
 
 from fourstate.core.states import StopReason
 
 
-class Stop(NamedTuple):
+class Stop(Struct, frozen=True):
     """Why a runner starts no more tasks."""
 
     reason: StopReason

@@ -2,8 +2,9 @@
 
 import re
 from collections.abc import Container, Iterable, Mapping
-from typing import Any, NamedTuple
+from typing import Any
 
+from msgspec import Struct
 from msgspec.structs import replace
 
 from fourstate.core.ledger import Ledger
@@ -39,7 +40,7 @@ _INPUT_CHANGED = "its input changed"
 _WORK_CHANGED = "{} changed"  # the command, the function or the client
 
 
-class Replacement(NamedTuple):
+class Replacement(Struct, frozen=True):
     """What a task's input stood for, and what it stands for now, though the input reads the same."""
 
     was: str

@@ -3,19 +3,22 @@
 import os
 from contextlib import suppress
 from pathlib import Path
+from typing import TYPE_CHECKING
 from weakref import WeakSet
 
 from msgspec.structs import replace
 
 from fourstate.core.records import Joined, Result, decode, encode
 from fourstate.engine.liveness import live_folder, slots
-from fourstate.engine.liveness.lease import Lease
 from fourstate.log import payloads
-from fourstate.stores.base import Log
+from fourstate.stores.base import Log, Server
 from fourstate.stores.file_log import store_error
 from fourstate.system import disk
 from fourstate.system.host import Host, user_name
 from fourstate.system.processes import in_forked_child
+
+if TYPE_CHECKING:
+    from fourstate.engine.liveness.lease import Lease
 
 _BEAT_BYTES = 32
 _LEAST_RESERVE = 1 << 16
@@ -52,13 +55,19 @@ class Presence:
         self._lease: Lease | None = None
         try:
             self._hold()
-            self._lease = Lease(log.server, self.joined.runner, host) if log.server else None
+            if log.server:
+                self._lease = self._take_lease(log.server)
         except BaseException as error:
             self.close(left=True)
             if isinstance(error, OSError):
                 raise store_error(f"write to {self._path.parent}", error) from error
             raise
         _held.add(self)
+
+    def _take_lease(self, server: Server) -> "Lease":
+        from fourstate.engine.liveness.lease import Lease
+
+        return Lease(server, self.joined.runner, self._host)
 
     @property
     def _path(self) -> Path:

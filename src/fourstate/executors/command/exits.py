@@ -15,7 +15,7 @@ from fourstate.limits.clients import clients_in
 from fourstate.system.children import STOP_CODES, Child
 
 _LONGEST_DETAIL = 300
-_COLOUR = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
+_COLOUR = r"\x1b\[[0-9;?]*[A-Za-z]"
 
 
 class ExitReader:
@@ -73,7 +73,7 @@ def describe_exit(code: int) -> str:
 def last_line(out: bytes, err: bytes = b"") -> str:
     """The last line that says anything, from stderr if it has one."""
     output = err.rstrip() or out.rstrip()
-    text = _COLOUR.sub("", output[-8 * _LONGEST_DETAIL :].decode(errors="replace"))
+    text = re.sub(_COLOUR, "", output[-8 * _LONGEST_DETAIL :].decode(errors="replace"))
     said = (line.strip() for line in reversed(text.splitlines()) if line.strip())
     return next(said, "")[:_LONGEST_DETAIL]
 

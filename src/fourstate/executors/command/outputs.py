@@ -10,7 +10,6 @@ from fourstate.core.ledger import Ledger
 from fourstate.core.records import Fact, Result, Start, Work
 from fourstate.core.states import FAILED
 from fourstate.core.tasklist.reads import ABSENT
-from fourstate.engine.file_stamps import look_at
 from fourstate.executors.command.reads import PassedFile, WorkReads
 from fourstate.log import history
 from fourstate.log.journal import Journal
@@ -68,6 +67,8 @@ def _attempts(ledger: Ledger) -> int:
 
 def _changed_in_last_task(file: PassedFile, journal: Journal) -> bool:
     """Whether it has changed since the last task began that did not fail."""
+    from fourstate.engine.file_stamps import look_at
+
     began: dict[str, float] = {}
     latest = 0.0
     for id, event in history.events(journal):

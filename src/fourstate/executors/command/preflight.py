@@ -3,7 +3,6 @@
 import os
 import re
 from collections.abc import Callable, Iterable, Sequence
-from shutil import which
 from typing import TYPE_CHECKING
 
 import msgspec
@@ -16,6 +15,7 @@ from fourstate.core.tasklist.rows import Item
 from fourstate.errors import UsageError
 from fourstate.executors.command.command_lines import CommandLines, Launch
 from fourstate.system import capacity
+from fourstate.system.programs import find_program
 from fourstate.system.spawning import complaint_of
 from fourstate.templates.one_liners import first_word
 from fourstate.templates.placeholders import Filling
@@ -43,7 +43,7 @@ def check_programs(commands: CommandLines, options: CommandOptions) -> None:
 
 
 def _check_program(program: str, where: str, advice: str = "") -> None:
-    if which(to_os(program)):
+    if find_program(to_os(program)):
         return
     if "/" in program and os.path.isfile(program):
         problem = f"is not executable. Run `chmod +x {program}`"
@@ -116,12 +116,12 @@ def check_tasks(commands: CommandLines, tasks: Iterable[tuple[str, Item]], place
             raise UsageError(f"{place_of(id)}{error} Nothing ran.") from None
         if names_program and argv[0] not in programs:
             programs.add(argv[0])
-            if not which(argv[0]):
+            if not find_program(argv[0]):
                 _check_program(argv[0], place_of(id))
 
 
 def _check_is_one_word(program: str) -> None:
-    if len(program.split()) > 1 and not which(program):
+    if len(program.split()) > 1 and not find_program(program):
         example = either(
             command="--values-as-code -c 'eval {} | sort'", library='"eval {} | sort", values_as_code=True'
         )

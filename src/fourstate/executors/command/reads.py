@@ -4,8 +4,8 @@ import os
 import re
 from collections.abc import Container, Iterator
 from itertools import islice
-from shutil import which
-from typing import NamedTuple
+
+from msgspec import Struct
 
 from fourstate.core.hashing import blake2b
 from fourstate.core.raw_bytes import to_os
@@ -22,6 +22,7 @@ from fourstate.core.tasklist.shell_words import (
     without_comments,
     words_read,
 )
+from fourstate.system.programs import find_program
 
 _LARGEST_FILE = 16_000_000
 _MOST_FILES = 50
@@ -35,7 +36,7 @@ _OTHER_VARIABLE = r"""(?:environ|getenv|ENV(?:IRON)?|process\.env)(?:\.get|\.fet
 _VARIABLE = re.compile(f"{_SHELL_VARIABLE}|{_OTHER_VARIABLE}", re.ASCII)
 
 
-class PassedFile(NamedTuple):
+class PassedFile(Struct, frozen=True):
     """A file that is handed to a program, and not run. It may turn out to be an output."""
 
     path: str
@@ -214,7 +215,7 @@ def _script_named(word: str, before: str, folders: list[str]) -> str | None:
         is_run = is_command and "/" in word and not os.path.isabs(word) and os.access(path, os.X_OK)
         is_script = is_run or _INTERPRETER.fullmatch(before) or _SCRIPT_NAME.fullmatch(path) or _head(path, 2) == b"#!"
         return path if is_script and not path.startswith(INSTALLED) else None
-    found = which(word) if is_command and not is_launcher(word) else None
+    found = find_program(word) if is_command and not is_launcher(word) else None
     is_own = found and not found.startswith(INSTALLED) and "/shims/" not in found and not os.path.islink(found)
     return found if found and is_own and _head(found, 2) == b"#!" else None
 

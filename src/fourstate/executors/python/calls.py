@@ -82,7 +82,6 @@ class CallReader(Struct, frozen=True):
 
     def _limit(self, error: BaseException) -> LimitHit | None:
         from fourstate.limits.exceptions import from_exception, may_have_been_sent
-        from fourstate.limits.own_limits import own_limit
 
         if limit := _find(error, Limit):
             acted = self.limit_acted if limit.acted is None else limit.acted
@@ -92,6 +91,8 @@ class CallReader(Struct, frozen=True):
         now = time.time()
         hit = None if self.no_limits else from_exception(error, now)
         if hit is None and self.limit_on:
+            from fourstate.limits.own_limits import own_limit
+
             hit = own_limit(error, self.limit_on, now)
         if hit is None:
             return None

@@ -44,6 +44,7 @@ class FunctionExecutor(Executor):
 
     dispatcher: Dispatcher
     step_digests: StepDigests
+    is_inline = False  # whether its calls are made in the run loop's own thread
 
     def __init__(self, name: str, function: Any, keywords: Mapping[str, Any]) -> None:
         self.name = name

@@ -16,6 +16,8 @@ from fourstate.executors.python.executor import FunctionExecutor
 class Inline(FunctionExecutor):
     """Its way of waiting is to make the call. A time limit is an alarm, since the loop cannot act meanwhile."""
 
+    is_inline = True
+
     def __init__(self, name: str, function: Any, keywords: Mapping[str, Any], *, hands_over: bool = False) -> None:
         """If it `hands_over` each result, the caller may leave then, so no start shares a commit with a result."""
         super().__init__(name, function, keywords)

@@ -3,11 +3,10 @@
 import os
 import re
 from functools import lru_cache
-from shutil import which
 
 from fourstate.errors import UsageError
+from fourstate.system.programs import find_program
 from fourstate.templates.shell.outline import Outline
-from fourstate.templates.shell.pipelines import checked_pipelines
 
 SH = "/bin/sh"
 _ONLY_IN_BASH = """bind builtin caller compgen complete compopt coproc declare dirs disown enable function help history
@@ -22,18 +21,13 @@ _EXPORTED_FUNCTION = r"BASH_FUNC_(.+)(?:%%|\(\))"
 
 
 @lru_cache(maxsize=1024)
-def _which(name: str, path: str, folder: str) -> str | None:
-    found = which(name, path=path)
-    return found and os.path.join(folder, found)
+def _found(name: str, path: str, folder: str) -> str | None:
+    return find_program(name, path, folder)
 
 
 def on_path(name: str) -> str | None:
     """The full path of the program that a bare name runs."""
-    return _which(name, os.environ.get("PATH", os.defpath), os.getcwd())
-
-
-def find_bash() -> str | None:
-    return on_path("bash") or which("bash", path=os.defpath)
+    return _found(name, os.environ.get("PATH", os.defpath), os.getcwd())
 
 
 def exported_functions() -> dict[str, str]:
@@ -44,6 +38,8 @@ def exported_functions() -> dict[str, str]:
 
 def misread_by_sh(outline: Outline) -> str | None:
     """Something in the script that sh would accept, and not carry out as bash does."""
+    from fourstate.templates.shell.pipelines import checked_pipelines
+
     found = outline.bash_syntax + [
         f"${name}" for name in sorted(outline.variables) if re.fullmatch(_BASH_VARIABLE, name)
     ]

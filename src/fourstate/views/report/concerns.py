@@ -1,6 +1,8 @@
 """The report's first section: the tasks that need a person, with their evidence."""
 
-from typing import Final, Literal, NamedTuple
+from typing import Final, Literal
+
+from msgspec import Struct
 
 from fourstate.api.reading.details import TaskDetails, show_each
 from fourstate.api.reading.reader import Reader
@@ -26,7 +28,7 @@ _MEANINGS = {
 }
 
 
-class Card(NamedTuple):
+class Card(Struct, frozen=True):
     id: str
     name: str
     about: list[str]
@@ -34,7 +36,7 @@ class Card(NamedTuple):
     commands: dict[str, str]
 
 
-class Concern(NamedTuple):
+class Concern(Struct, frozen=True):
     """The tasks of one state that need a person. A few of each cause get a card."""
 
     state: StateOrConflict

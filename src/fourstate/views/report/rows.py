@@ -64,7 +64,7 @@ class DecidedBy(NamedTuple):
     words: str
 
 
-class _CommandPatterns(Hints):
+class _CommandPatterns(Hints, frozen=True):
     """Writes each command with a gap for the id, which the page fills."""
 
     def command(self, name: str, *options: str, ids: Sequence[str] = ()) -> str:
@@ -84,7 +84,7 @@ class PageRows:
         self._has_names = has_hashed_ids(reader.ledger)
         self._has_costs = reader.ledger.spent.is_reported
         self._status = status
-        self._patterns = _CommandPatterns(*hints)
+        self._patterns = _CommandPatterns(hints.store, hints.batch)
         self._timeline = timeline
         self._kind_numbers: dict[tuple[object, ...], int] = {}
         self.kinds: list[dict[str, Any]] = []  # what many rows share: a state, a standing and commands

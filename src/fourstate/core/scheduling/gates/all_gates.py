@@ -15,13 +15,10 @@ from fourstate.core.scheduling.backlog import Backlog
 from fourstate.core.scheduling.demand import Demands
 from fourstate.core.scheduling.forward_clock import NEVER, ForwardClock
 from fourstate.core.scheduling.gates.budget import BudgetGate
-from fourstate.core.scheduling.gates.count import CountGate
-from fourstate.core.scheduling.gates.deadline import DeadlineGate
 from fourstate.core.scheduling.gates.gate import Allowance, Gate
 from fourstate.core.scheduling.gates.halt import DEFAULT_HALT_AFTER, HaltGate
 from fourstate.core.scheduling.gates.pause import PauseGate
 from fourstate.core.scheduling.gates.person import PersonGate
-from fourstate.core.scheduling.gates.rate import RateGate
 from fourstate.core.scheduling.proposal import Proposal
 from fourstate.core.scheduling.stop_request import Stop
 from fourstate.core.states import SUCCEEDED
@@ -42,8 +39,12 @@ class Gates:
         self._halt = HaltGate(NEVER if options.get("keep_going") else options.get("halt_after", DEFAULT_HALT_AFTER))
         self._others: dict[str, Gate] = {}  # those that apply to this run, by name
         if deadline != NEVER:
+            from fourstate.core.scheduling.gates.deadline import DeadlineGate
+
             self._others["until"] = DeadlineGate(deadline, backlog)
         if "max_tasks" in options:
+            from fourstate.core.scheduling.gates.count import CountGate
+
             self._others["max_tasks"] = CountGate(options["max_tasks"], backlog)
         if options.get("join") and ledger.plan:  # a budget is the batch's, whoever shares the work
             self.change({"budget": ledger.plan.options.get("budget")})
@@ -57,6 +58,8 @@ class Gates:
     def change(self, settings: Mapping[str, Any]) -> None:
         """Put up or take down the gates that a person can change during a run."""
         if settings.get("rate"):
+            from fourstate.core.scheduling.gates.rate import RateGate
+
             self._others["rate"] = RateGate(interval(settings["rate"]), self._ledger, self._clock)
         elif "rate" in settings:
             self._others.pop("rate", None)

@@ -1,7 +1,8 @@
 """What every gate answers, and what it is told."""
 
 from abc import ABC, abstractmethod
-from typing import NamedTuple
+
+from msgspec import Struct
 
 from fourstate.core.outcomes import Outcome
 from fourstate.core.records import Result, Start
@@ -10,7 +11,7 @@ from fourstate.core.scheduling.proposal import Proposal
 from fourstate.core.scheduling.stop_request import Stop
 
 
-class Allowance(NamedTuple):
+class Allowance(Struct, frozen=True):
     starts: int
     wake: float = NEVER  # when the answer may change by time alone, on the wall clock
     stop: Stop | None = None  # why the run should end rather than wait

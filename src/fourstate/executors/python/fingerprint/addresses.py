@@ -10,8 +10,8 @@ from urllib.parse import urlsplit
 from fourstate.core.secrets import hide_secrets
 from fourstate.executors.python.fingerprint.parts import instance_dict, is_a
 
-_LOOPBACK = re.compile(r"localhost|127(\.\d+){3}|::1|0\.0\.0\.0")
-_USUAL_PORTS = re.compile(r":(80|443)\Z")
+_LOOPBACK = r"localhost|127(\.\d+){3}|::1|0\.0\.0\.0"
+_USUAL_PORTS = r":(80|443)\Z"
 _HOLDERS = ("client", "options")  # how the attributes that lead to an address end
 _DEEPEST = 3
 _VARIABLES = {"openai": "OPENAI_BASE_URL", "anthropic": "ANTHROPIC_BASE_URL"}
@@ -46,5 +46,6 @@ def _essence(url: str) -> str:
         parts = urlsplit(url)
     except ValueError:
         return hide_secrets(url)
-    host = _USUAL_PORTS.sub("", parts.netloc.rpartition("@")[2].lower())
-    return ("localhost" if _LOOPBACK.fullmatch(parts.hostname or "") else host) + hide_secrets(parts.path.rstrip("/"))
+    host = re.sub(_USUAL_PORTS, "", parts.netloc.rpartition("@")[2].lower())
+    is_local = re.fullmatch(_LOOPBACK, parts.hostname or "")
+    return ("localhost" if is_local else host) + hide_secrets(parts.path.rstrip("/"))

@@ -13,7 +13,7 @@ from fourstate.executors.python.fingerprint.expressions import Expressions, Scop
 from fourstate.executors.python.fingerprint.source import MOST_FUNCTIONS, Definition, definition_of, names_in, nested
 
 _WAYS_IN = frozenset({"environ", "getenv"})
-_VARIABLE_NAME = re.compile(r"[A-Z][A-Z\d_]*")
+_VARIABLE_NAME = r"[A-Z][A-Z\d_]*"
 
 
 def reads_environment(code: CodeType) -> bool:
@@ -34,7 +34,7 @@ def settings_from_environment(scopes: list[Scope], expressions: Expressions) -> 
 def _spelled_out(function_code: CodeType) -> Iterator[str]:
     """These are known even for code that has no source."""
     for code in function_code, *(inner for _, inner in nested(function_code)):
-        yield from (text for text in code.co_consts if isinstance(text, str) and _VARIABLE_NAME.fullmatch(text))
+        yield from (text for text in code.co_consts if isinstance(text, str) and re.fullmatch(_VARIABLE_NAME, text))
 
 
 @lru_cache(maxsize=MOST_FUNCTIONS)

@@ -21,7 +21,7 @@ from fourstate.executors.python.fingerprint.file_calls import Handling, files_us
 from fourstate.executors.python.fingerprint.ownership import Ownership
 
 _ITEM = "{}"
-_CELL = re.compile(r"(\{[^{}]*\})")
+_CELL = r"(\{[^{}]*\})"
 
 
 def paths_built(function: object, scopes: list[Scope], own: Ownership, item_classes: Iterable[type]) -> set[str]:
@@ -45,7 +45,7 @@ def _with_item(scope: Scope) -> Scope:
 
 def _in_form(method: str, text: str, *arguments: Any) -> str:
     """A method that is called on a cell has to wait for the cell."""
-    pieces = _CELL.split(text)
+    pieces = re.split(_CELL, text)
     pieces[::2] = [getattr(piece, method)(*arguments) if piece else "" for piece in pieces[::2]]
     pieces[1::2] = [with_method(cell, method, arguments) for cell in pieces[1::2]]
     return "".join(pieces)

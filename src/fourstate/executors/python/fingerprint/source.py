@@ -10,7 +10,9 @@ from collections.abc import Iterator, Mapping
 from functools import lru_cache
 from threading import Lock
 from types import CodeType, FunctionType
-from typing import Any, NamedTuple
+from typing import Any
+
+from msgspec import Struct
 
 from fourstate.core.hashing import blake2b
 from fourstate.core.secrets import hide_secrets
@@ -82,7 +84,7 @@ def names_in(code: CodeType) -> frozenset[str]:
     return frozenset(code.co_names).union(*(inner.co_names for _, inner in nested(code)))
 
 
-class _ParsedSource(NamedTuple):
+class _ParsedSource(Struct, frozen=True):
     """Both are by first line and name."""
 
     definitions: dict[tuple[int, str], list[Definition]]

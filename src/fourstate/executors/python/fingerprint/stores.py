@@ -5,6 +5,8 @@ from collections.abc import Iterator
 from types import FunctionType
 from typing import Any
 
+from msgspec.structs import replace
+
 from fourstate.executors.python.fingerprint.source import Definition, definition_of
 from fourstate.executors.python.fingerprint.uses import Access, Effect, Hop, Use
 
@@ -21,7 +23,7 @@ def narrowed(use: Use, function: FunctionType) -> list[Use]:
     keys = list(_keys(definition, use.name, use.path[-1].key))
     if not keys or _UNKNOWN in keys:
         return [use]
-    return [use._replace(path=(*use.path[:-1], Hop(Access.ITEM, key)), effect=Effect.ASSIGNS) for key in keys]
+    return [replace(use, path=(*use.path[:-1], Hop(Access.ITEM, key)), effect=Effect.ASSIGNS) for key in keys]
 
 
 def _keys(definition: Definition, name: str, way: str) -> Iterator[Any]:

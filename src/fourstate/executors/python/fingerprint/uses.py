@@ -10,6 +10,9 @@ from functools import lru_cache
 from types import CodeType
 from typing import Any, NamedTuple
 
+from msgspec import Struct
+from msgspec.structs import replace
+
 from fourstate.executors.python.fingerprint.source import MOST_FUNCTIONS, operations
 
 _CHANGING_METHODS = frozenset(
@@ -27,7 +30,7 @@ class Access(Enum):
     LOOKUP = auto()  # .get(key), which is an item only if this is a dict
 
 
-class Hop(NamedTuple):
+class Hop(Struct, frozen=True):
     access: Access
     key: Any
 
@@ -40,14 +43,14 @@ class Effect(Enum):
     CALLS_A_CHANGER = auto()  # as in `seen.append(item)`, which changes a list but perhaps no other object
 
 
-class Use(NamedTuple):
+class Use(Struct, frozen=True):
     name: str
     is_global: bool
     path: tuple[Hop, ...]
     effect: Effect
 
 
-class Import(NamedTuple):
+class Import(Struct, frozen=True):
     """The arguments of `__import__`, and the way from what it returns to what gets a name."""
 
     module: str
@@ -56,7 +59,7 @@ class Import(NamedTuple):
     path: tuple[Hop, ...]
 
 
-class Uses(NamedTuple):
+class Uses(Struct, frozen=True):
     uses: list[Use]
     imports: dict[str, Import]  # by the name that each binds
 
@@ -148,7 +151,7 @@ def _uses(ops: list[_Op]) -> Iterator[Use]:
         elif op.name in _LOADS:
             use = Use(op.argument, op.name == "LOAD_GLOBAL", *_path_from(ops, at + 1))
             is_switch = use.effect == Effect.ASSIGNS and use.path[-1].access != Access.LOOKUP and _is_fixed(ops[at - 1])
-            yield use._replace(effect=Effect.SWITCHES) if is_switch else use
+            yield replace(use, effect=Effect.SWITCHES) if is_switch else use
             open_uses.pop(op.begins, None)
             if use.effect == Effect.READS and op.begins[1] is not None:
                 open_uses[op.begins] = use
@@ -157,9 +160,9 @@ def _uses(ops: list[_Op]) -> Iterator[Use]:
         elif op.name.startswith("CALL"):  # what it returns may be a copy
             del open_uses[op.begins]
         elif op.name in ("STORE_SUBSCR", "STORE_ATTR"):
-            yield open_uses[op.begins]._replace(effect=Effect.STORES_INSIDE)
+            yield replace(open_uses[op.begins], effect=Effect.STORES_INSIDE)
         elif op.name == "LOAD_ATTR" and op.argument in _CHANGING_METHODS:
-            yield open_uses[op.begins]._replace(effect=Effect.CALLS_A_CHANGER)
+            yield replace(open_uses[op.begins], effect=Effect.CALLS_A_CHANGER)
 
 
 def _path_from(ops: list[_Op], at: int) -> tuple[tuple[Hop, ...], Effect]:

@@ -10,6 +10,8 @@ from functools import partial
 from types import BuiltinFunctionType, FunctionType, MethodType, ModuleType
 from typing import Any, NamedTuple
 
+from msgspec import Struct
+
 from fourstate.core.tasklist.reads import ABSENT
 from fourstate.executors.python.fingerprint import addresses, files, parts
 from fourstate.executors.python.fingerprint.contents import column_reader
@@ -35,7 +37,7 @@ class Named(NamedTuple):
     name: str
 
 
-class Read(NamedTuple):
+class Read(Struct, frozen=True):
     """A variable, and the way into it that some code takes."""
 
     value: Any
@@ -276,7 +278,9 @@ class Walk(DataWalk):
             self.scopes.append(Scope(function, {variable: known.value for variable, known in variables.items()}))
 
     def _reads_of(self, function: FunctionType, variables: dict[str, Named], cells: dict[str, Any]) -> Iterator[Read]:
-        uses, imports = uses_in(function.__code__)
+        found = uses_in(function.__code__)
+        uses = found.uses
+        imports = found.imports
         rebound = {use.name for use in uses if not use.is_global and use.effect == Effect.ASSIGNS and not use.path}
         for use in (narrow for broad in uses for narrow in narrowed(broad, function)):
             is_assignment = use.effect == Effect.ASSIGNS and not use.path

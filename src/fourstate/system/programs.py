@@ -1,0 +1,24 @@
+"""Which file a program's name stands for. The checks before a run and the start of each task both ask here.
+
+The C library's search would pass over a script with a bad #! line, and run another of that name.
+"""
+
+import os
+
+
+def find_program(name: str, path: str | None = None, folder: str | None = None) -> str | None:
+    """The file that a shell in `folder` would run now. An earlier task may have changed which that is."""
+    if path is None:
+        path = os.environ.get("PATH", os.defpath)
+    candidates = [name] if "/" in name else (f"{place or '.'}/{name}" for place in path.split(os.pathsep))
+    for candidate in candidates:
+        file = os.path.join(folder, candidate) if folder else candidate
+        if os.access(file, os.X_OK) and not os.path.isdir(file):
+            return file
+    return None
+
+
+def find_bash() -> str | None:
+    """Its full path. Under cron, PATH may lack it."""
+    found = find_program("bash") or find_program("bash", os.defpath)
+    return found and os.path.abspath(found)
