@@ -77,6 +77,21 @@ def test_setup_prepares_each_tree_and_what_it_makes_is_not_committed(shell, repo
     assert files_on(repo, "fourstate/list/a") == ["a"]
 
 
+def test_a_tasks_own_git_ignores_what_setup_made_and_only_in_its_tree(shell, repo):
+    shell.write(".git/my ignores", "*.swp")
+    repo.git("config", "core.excludesFile", str(repo.path / ".git/my ignores"))
+    settings = (repo.path / ".git/config").read_text()
+    setup = "mkdir keys; echo SECRET=1 | tee .env keys/one '[it] *' lock"
+    commit = "git add -A && git -c user.name=T -c user.email=t@example.com commit -qm mine"
+    elsewhere = 'cd "$(mktemp -d)" && git init -q && touch .env && git add .env'
+    script = f": {{}}; touch new new.swp 'i x' && {commit} && echo edited > lock && touch keys/own && {elsewhere}"
+    run(shell, ["it's"], script, "--setup", setup, "--then", commit + " --allow-empty")
+    branch = worktree(shell, "it's")["branch"]
+    assert files_on(repo, branch) == ["i x", "keys/own", "lock", "new"]
+    assert not repo.git("log", "--format=%h", "-SSECRET", branch)
+    assert (repo.path / ".git/config").read_text() == settings
+
+
 def test_results_that_git_ignores_outlast_the_tree_and_caches_do_not(shell, repo):
     repo.write(".gitignore", text="out\nnode_modules\n.env\n")
     repo.git("commit", "-m", "Ignore more", ".gitignore")

@@ -78,6 +78,7 @@ class Worktrees(Companion):
                 return base
             tree = self._start_clean(tree, base, trees, attempt)
         self._enter(tree, attempt)
+        tree.hide_setup_files(attempt.env)
         self._latest_attempts[start.id] = start.attempt
         attempt.tree_content = tree.work
         attempt.ignored_since = tree.ignored_since

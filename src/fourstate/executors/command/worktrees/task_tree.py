@@ -8,7 +8,7 @@ from pathlib import Path
 import msgspec
 from msgspec import Struct
 
-from fourstate.executors.command.worktrees import trash
+from fourstate.executors.command.worktrees import setup_files, trash
 from fourstate.executors.command.worktrees.ignored import ignored_files
 from fourstate.executors.command.worktrees.repository import Repository
 from fourstate.system import disk
@@ -68,8 +68,16 @@ class TaskTree:
 
     def mark_ready(self, *, was_set_up: bool) -> None:
         """From here on, what is in it is kept. A tree that is only for looking at is never marked."""
-        of_setup = [*self._git.uncommitted(), *ignored_files(self._git)] if was_set_up else []
+        of_setup = []
+        if was_set_up:
+            of_setup = [*self._git.uncommitted(), *ignored_files(self._git)]
+            setup_files.list_as_ignored(self._git)
         self._write_note(Extras(of_setup=self._stamps(of_setup)))
+
+    def hide_setup_files(self, env: dict[bytes, bytes]) -> None:
+        """From the git of a step that has this environment."""
+        if self._read_note().of_setup:
+            setup_files.name_the_list(self._git, env)
 
     def refuse_if_in_use_elsewhere(self) -> None:
         """Moving or deleting a branch that the user has checked out would upset their tree."""
