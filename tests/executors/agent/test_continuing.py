@@ -121,6 +121,16 @@ def test_a_task_whose_stream_keeps_dropping_ends_up_with_a_person(agents):
     assert (row["cause"], row["next"], row["attempts"]) == ("lost connection", "person", 3)
 
 
+def test_a_failure_of_the_agent_itself_uses_up_no_fix(agents):
+    refusals = [Refuse(400, message="Bad request")]
+    agents.api.model = lambda _: refusals.pop() if refusals else Say("Done.")
+    agents.write_prompts("stuck")
+    agents.run("--then", "false", "--fix", "1", "--retries", "1", code=1)
+    assert agents.rows()["stuck"]["attempts"] == 3
+    agents("retry", code=1)
+    assert agents.rows()["stuck"]["attempts"] == 5
+
+
 def test_fix_and_say_go_to_the_same_conversation(agents):
     def model(conversation):
         requests = [text for text in conversation.said if "This " in text[:5] or text.startswith("Please")]

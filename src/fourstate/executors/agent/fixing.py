@@ -14,6 +14,8 @@ from fourstate.limits.reports import decode
 from fourstate.log import payloads
 
 _QUOTED_BYTES = 12_000
+_FACT = "failures"
+"""How many of a task's failures were the agent's own, such as a client that did not start. Those use up no fix."""
 
 
 class Fixer(Companion):
@@ -22,9 +24,16 @@ class Fixer(Companion):
         self._checkers = checkers
 
     def finish(self, attempt: CommandAttempt, outcome: Outcome) -> Outcome:
+        if outcome.state != FAILED:
+            return outcome
         start = attempt.start
-        number = attempt.journal.ledger.tasks[start.id].failures + 1
-        if start.step == 1 or outcome.state != FAILED or number > self._most_fixes:
+        ledger = attempt.journal.ledger
+        failures = ledger.tasks[start.id].failures  # a person's decision sets it back to 0
+        earlier = ledger.fact(_FACT, start.id)
+        own = min(earlier.data["own"], failures) if earlier else 0
+        outcome.facts = {**(outcome.facts or {}), _FACT: {"own": own + (start.step == 1)}}
+        number = failures - own + 1
+        if start.step == 1 or number > self._most_fixes:
             return outcome
         printed = "\n".join(filter(None, (_end_of(attempt, output) for output in (outcome.out, outcome.err))))
         message = (
