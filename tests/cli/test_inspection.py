@@ -32,6 +32,15 @@ def test_an_inspection_says_done_not_done_or_cannot_tell(shell, through, script,
     assert ("10" in done.stdout + done.stderr) or state == "succeeded"
 
 
+def test_resolve_gives_an_inspection_the_time_that_the_batch_remembers(shell):
+    shell.crash_six()
+    shell("resume", "--inspect-timeout", "0.2s", code=3)
+    shell("resolve", "--all", "--inspect", "sleep 60", code=3)
+    assert "timeout" in shell("show", "task-4").stdout
+    shell("resolve", "--all", "--inspect", "sleep 0.4", "--inspect-timeout", "1m")
+    assert shell.states()["task-4"] == "succeeded"
+
+
 def test_an_inspection_runs_in_the_batchs_folder(shell):
     shell.crash_six()
     shell.write("sub/keep")

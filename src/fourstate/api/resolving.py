@@ -178,12 +178,19 @@ class Deliberation:
         self._enter_folder(say)
         if not self.ids:
             return
+        options = self._with_remembered_limits(options)
         executor = self._inspecting_executor(options)
         with closing(Inspector(journal, self.ids, options, stop_request, say)) as inspector:
             executor.open(inspector)
             Loop(inspector, executor).run()
             executor.after_run(0)
         self._records += inspector.records
+
+    def _with_remembered_limits(self, options: CommandOptions) -> Any:
+        """An inspection gets as long here as in the batch's runs."""
+        plan = self._journal.ledger.plan
+        remembered = plan.options if plan else {}
+        return {name: remembered[name] for name in remembered.keys() & {"inspect_timeout", "grace"}} | dict(options)
 
     def _enter_folder(self, say: Callable[[str], None]) -> None:
         plan = self._journal.ledger.plan

@@ -10,7 +10,7 @@ from fourstate.core.scheduling.proposal import Check
 from fourstate.core.states import Cause
 from fourstate.engine.executor import End
 
-DEFAULT_INSPECT_TIMEOUT = 300.0
+DEFAULT_INSPECT_TIMEOUT = 300.0  # seconds
 
 
 class Deadlines:
