@@ -28,7 +28,7 @@ FileUse = tuple[str | Path, Handling]
 
 _READING = r"(^|_|im|up)(read(?!y)|load(?!s$)|parse)|Read|Load|Parse|from_?(\w+_)?(file|path|txt|json|csv)"
 _WRITING = r"(^|_|im)(write|save|dump(?!s$)|export|download)|^to_|Writer"
-_TAKING_A_MODE = ("open", "ZipFile")
+_PLACE_OF_MODE = {"open": 1, "ZipFile": 1, "memmap": 2}
 _CHANGING = ("replace", "rename", "move", "touch", "unlink", "remove", "set_key", "unset_key")
 _COPYING = ("copy", "copy2", "copyfile", "copytree")
 _DOTENV = ("load_dotenv", "dotenv_values")
@@ -57,7 +57,7 @@ def is_written_by_hand(path: object) -> bool:
 
 @lru_cache(maxsize=MOST_FUNCTIONS)
 def _reads(name: str) -> bool:
-    return name in _TAKING_A_MODE + _COPYING + _DOTENV + _STARTING or re.search(_READING, name) is not None
+    return name in (*_PLACE_OF_MODE, *_COPYING, *_DOTENV, *_STARTING) or re.search(_READING, name) is not None
 
 
 @lru_cache(maxsize=MOST_FUNCTIONS)
@@ -91,9 +91,10 @@ def _by_name(call: ast.Call, expressions: Expressions, scope: Scope) -> Iterator
     written: list[str | Path] = []
     if name in _STARTING:
         yield from _of_program(call, expressions, scope)
-    elif name in _TAKING_A_MODE:
+    elif name in _PLACE_OF_MODE:
         is_a_database = any(ast.unparse(node).partition(".")[0] in _DATABASES for node in owner)
-        writes = is_a_database or _has_mode_to_write(call, 0 if own_paths else 1, expressions, scope)
+        place = 0 if own_paths else _PLACE_OF_MODE[name]
+        writes = is_a_database or _has_mode_to_write(call, place, expressions, scope)
         (written if writes else read).extend(own_paths or first)
     elif name in _DOTENV:
         read += first or _nearest_dotenv(scope)

@@ -2,7 +2,6 @@
 
 import ast
 import os
-from collections.abc import Iterator
 from itertools import islice, product
 from pathlib import Path
 
@@ -30,9 +29,9 @@ def files_of_program(call: ast.Call, expressions: Expressions, scope: Scope) -> 
         return files
     folders = expressions.values([keyword.value for keyword in call.keywords if keyword.arg == "cwd"], scope)
     entering = "".join(f"cd {folder}; " for folder in folders if issubclass(type(folder), str | Path))
-    for line in islice(_lines(call.args, expressions, scope), _MOST_LINES):
-        files.read += WorkReads(Work(script=entering + line[:_LONGEST_LINE])).inputs()
-        files.written += words_written(line[:_LONGEST_LINE])
+    for line in _CommandLines(expressions, scope).of(call.args):
+        files.read += WorkReads(Work(script=entering + line)).inputs()
+        files.written += words_written(line)
         files.passed += line.split()
     return files
 
@@ -42,28 +41,43 @@ def _starts_a_program(call: ast.Call) -> bool:
     return name_called(call) not in ("run", "call") or ast.unparse(call.func) in _SUBPROCESS
 
 
-def _lines(nodes: list[ast.expr], expressions: Expressions, scope: Scope) -> Iterator[str]:
-    return map(" ".join, product(*(_texts(node, expressions, scope) for node in nodes)))
+class _CommandLines:
+    """What the arguments of a call may come to."""
 
+    def __init__(self, expressions: Expressions, scope: Scope) -> None:
+        self._expressions = expressions
+        self._scope = scope
+        self._known: dict[ast.expr, list[str]] = {}
 
-def _texts(node: ast.expr, expressions: Expressions, scope: Scope) -> list[str]:
-    """What one part of a command line may come to."""
-    match node:
-        case ast.List(parts) | ast.Tuple(parts):
-            return list(islice(_lines(parts, expressions, scope), _MOST_LINES))
-        case ast.Attribute(ast.Name("sys"), "executable"):
-            return ["python"]
-        case ast.Starred(part) | ast.Call(ast.Attribute(ast.Name("shlex"), "split"), [part]):
-            return _texts(part, expressions, scope)
-        case ast.Call(ast.Attribute(part, "split"), []):
-            return _texts(part, expressions, scope)
-        case ast.BinOp(left, ast.Add(), right) if not expressions.values([node], scope):
-            return list(islice(_lines([left, right], expressions, scope), _MOST_LINES))
-        case ast.Name() if lists := [one for one in expressions.assigned_to(node, scope) if isinstance(one, ast.List)]:
-            names = {part.id for one in lists for part in ast.walk(one) if isinstance(part, ast.Name)}
-            if node.id not in names:  # it may be made from itself
-                return [text for one in lists for text in _texts(one, expressions, scope)]
-    return [_as_text(value) for value in expressions.values([node], scope)] or [UNKNOWN_TEXT]
+    def of(self, nodes: list[ast.expr]) -> list[str]:
+        lines = map(" ".join, product(*map(self._texts, nodes)))
+        return [line[:_LONGEST_LINE] for line in islice(lines, _MOST_LINES)]
+
+    def _texts(self, node: ast.expr) -> list[str]:
+        if node not in self._known:
+            self._known[node] = [UNKNOWN_TEXT]  # a list may be made from itself
+            self._known[node] = self._texts_of_part(node)
+        return self._known[node]
+
+    def _texts_of_part(self, node: ast.expr) -> list[str]:
+        values = self._expressions.values([node], self._scope)
+        match node:
+            case ast.List(parts) | ast.Tuple(parts):
+                return self.of(parts)
+            case ast.Attribute(ast.Name("sys"), "executable"):
+                return ["python"]
+            case ast.Starred(part) | ast.Call(ast.Attribute(ast.Name("shlex"), "split"), [part]):
+                return self._texts(part)
+            case ast.Call(ast.Attribute(part, "split"), []):
+                return self._texts(part)
+            case ast.BinOp(left, ast.Add(), right) if not values:
+                return self.of([left, right])
+            case ast.Name() if lists := self._lists_assigned_to(node):
+                return [text for one in lists for text in self._texts(one)]
+        return [_as_text(value) for value in values] or [UNKNOWN_TEXT]
+
+    def _lists_assigned_to(self, name: ast.Name) -> list[ast.List]:
+        return [one for one in self._expressions.assigned_to(name, self._scope) if isinstance(one, ast.List)]
 
 
 def _as_text(value: object) -> str:
