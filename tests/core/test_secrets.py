@@ -23,6 +23,28 @@ RANDOM = "Zq7Lw2Xv9Bn4Mk8Rt5Yp3"
         ("connect(password='{}')", "horse"),
         ("host=db password={} user=me", "horse"),
         ("postgresql://me:{}@db/x", "horse"),
+        ("postgresql://me@x.example:{}@db/x", "ho@rse"),
+        (r"https:\/\/me:{}@db", "horse"),
+        ("https://{}@git.example/x", RANDOM),
+        (r"refused:\n{}", f"sk-{RANDOM}"),
+        ("Bearer%20{}", f"sk-{RANDOM}"),
+        ("{}", f"whsec_{RANDOM}"),
+        ("{}", f"SG.{RANDOM}a.{RANDOM * 2}"),
+        ("https://hooks.slack.com/services/T1/B2/{}", RANDOM),
+        ("Authorization: token {}", RANDOM),
+        ("Authorization: {}", RANDOM),
+        ("Cookie: session={}; a=b", RANDOM),
+        ("API key: {}", RANDOM),
+        ("SECRET_KEY_BASE={}", RANDOM),
+        ("&X-Amz-Signature={}", RANDOM),
+        ('os.environ["API_KEY"] = "{}"', RANDOM),
+        ("['--password', '{}']", RANDOM),
+        ("<password>{}</password>", RANDOM),
+        ("login me password {}", RANDOM),
+        ("'password' => '{}',", "two, or three words"),
+        ("DB_PASS={} run", "horse"),
+        ("Uid=me;Pwd={};", "horse"),
+        ("-----BEGIN PGP PRIVATE KEY BLOCK-----{}-----END", f"\n{RANDOM}\n"),
         ("-----BEGIN RSA PRIVATE KEY-----{}-----END RSA PRIVATE KEY-----", f"\n{RANDOM}\n"),
     ],
 )
@@ -42,6 +64,10 @@ def test_a_secret_is_hidden_and_its_surroundings_are_kept(around, secret):
         "s3_key: data/2027/file1.csv",
         "commit 9fceb02d0ae598e95dc970b74767f19372d61af8",
         "https://example.com:8080/a@b",
+        '{"url":"http://db:80","mail":"a@b"}',
+        "PWD=/home/me/job2027",
+        "TOKEN_URL=auth2027.example",
+        'input("Your password: ") + suffix("x")',
     ],
 )
 def test_ordinary_text_is_left_alone(text):
@@ -51,9 +77,10 @@ def test_ordinary_text_is_left_alone(text):
 def test_a_variables_value_is_known_by_its_name():
     environment = {"A_TOKEN": "plainwords", "PWD": "/home/me/job", "TOKEN_COUNT": "123456789", "B_KEY": "on"}
     assert secrets_in(environment) == ["plainwords"]
+    assert secrets_in({"DATABASE_URL": "postgres://me:plainwords@db/x", "SORT_KEY_2": "customer"}) == ["plainwords"]
 
 
-@pytest.mark.parametrize("piece", ["sk-", "token=", "://a:", "eyJ-", "--a"])
+@pytest.mark.parametrize("piece", ["sk-", "token=", "://a:", "eyJ-", "--a", "password='a", "SG.", "authorization: a"])
 def test_time_is_linear(piece):
     began = time.process_time()
     hide_secrets(piece * 20_000)

@@ -261,6 +261,16 @@ def test_keys_stay_out_of_the_page(shell):
     assert not [secret for secret in (key[8:16], "plainwords", "hunter2") if secret in text]
 
 
+def test_a_key_stays_out_of_the_page_in_colour_and_where_it_is_cut_short(shell):
+    shell.env["MAILER_TOKEN"] = "plainwords" * 7
+    url = "postgres://reporting_user_readonly:Zq9LongPassw0rdXYZabc@db.invalid/x"
+    shell.write("rows.csv", f"url,note\n{url},{shell.env['MAILER_TOKEN']}\n")
+    printed = r'\033[34m"api_key"\033[0m: \033[32m"Zq9Coloured77"\033[0m\n%240s'
+    shell("run", "rows.csv", "-c", f"printf '{printed}' '' | tr ' ' .; echo {{url}}; exit 1", code=1)
+    text = shell("report", "-o", "-").stdout
+    assert "reporting_user" in text and "Zq9" not in text and "plainwords" not in text
+
+
 def test_each_task_has_its_answer_and_cost(shell, open_report):
     spends = {"a": Spend(0.25, 200, 3, estimated=True), "b": Spend(None, 30, 4)}
     make_batch(shell, list(spends), lambda id: Outcome("succeeded", out=f"answer {id}", spent=spends[id]))

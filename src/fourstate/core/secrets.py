@@ -8,37 +8,49 @@ _SHORTEST_KEY = 8
 
 _PASSWORD = r"pass(?:word|wd|phrase)|_pwd"
 _KEY = r"secret|token|credentials?|(?:api|access|auth|private|secret|subscription)[_-]?key|(?-i:_KEY)|[?&](?:key|sig)"
-_SECRET_NAME = re.compile(rf"(?:{_PASSWORD}|{_KEY}|(?-i:_PASS|SSHPASS|_PW|_PAT))\Z", re.IGNORECASE)
-_KEY_TO_DATA = r"(?:^|_)(?:SORT|GROUP|JOIN|FOREIGN|PARTITION|LOOKUP|CACHE|OBJECT|ISSUE|TEXT|LABEL)_KEY\Z"
-_VENDOR = r"(?:sk|rk|gsk|xai|pplx|hf|r8|npm|pypi|glpat|gh[opsur]|github_pat|xox[abeprs])[-_]"
+_WHICH = r"(?:_(?:BASE|PROD|DEV|\d))?"  # as in API_KEY_2. Other endings, as in TOKEN_URL, name something else
+_SECRET_NAME = re.compile(rf"(?:{_PASSWORD}|{_KEY}|(?-i:_PASS|SSHPASS|_PW|_PAT)){_WHICH}\Z", re.IGNORECASE)
+_KEY_TO_DATA = r"(?:^|_)(?:SORT|GROUP|JOIN|FOREIGN|PARTITION|LOOKUP|CACHE|OBJECT|ISSUE|TEXT|LABEL)_KEY(?:_\w+)?\Z"
+_VENDOR = r"(?:sk|rk|gsk|xai|pplx|hf|r8|npm|pypi|glpat|gh[opsur]|github_pat|xox[abeprs]|xapp|whsec|GOCSPX|dop_v1)[-_]"
+_DOTTED_VENDOR = r"AIza|ya29\.|SG\.|hvs\."
 
 # In each pattern, the last group that matches is the secret. Runs are bounded, so that time stays linear.
+_IN_A_URL = r""":\\?/\\?/[^\s/:"]{0,200}:([^\s/"]{1,200})@"""
 _BY_SHAPE = rf"""
-    (?<![A-Za-z0-9])(
+    (?:(?<![A-Za-z0-9])|(?<=\\[nrt])|(?<=%20))(
         {_VENDOR}
         (?=[\w-]{{0,300}}?[A-Za-z0-9]{{12}})(?=[\w-]{{0,300}}?[A-Z0-9])[\w-]{{16,}}
       | sk-(?:ant|proj|live|test)-[\w-]{{8,}}
       | (?:AKIA|ASIA)[A-Z0-9]{{16}}\b
-      | (?:AIza|ya29\.)[\w-]{{30,}}
+      | (?:{_DOTTED_VENDOR})(?:[\w-]{{22}}\.)?[\w-]{{30,}}
       | eyJ[\w-]{{8,2000}}\.eyJ[\w-]{{8,}}\.[\w-]*
     )
-  | -----BEGIN[A-Z ]{{0,20}}PRIVATE[ ]KEY-----((?:(?!-----END)[\s\S]){{1,10000}})
-  | ://[^\s/:@]{{0,200}}:([^\s/@]{{1,200}})@
+  | -----BEGIN[A-Z ]{{0,20}}PRIVATE[ ]KEY(?:[ ]BLOCK)?-----((?:(?!-----END)[\s\S]){{1,10000}})
+  | {_IN_A_URL}
+  | ://([A-Za-z0-9]{{20,200}})@
+  | ://hooks\.slack\.com/services/\w{{1,20}}/\w{{1,20}}/(\w{{20,}})
 """
-_ASSIGNED = r"""\\?["']?[ ]{0,2}[=:][ ]{0,2}\\?["']?"""
-_LIKE_A_KEY = r"(?=[\w.~+/=-]{0,200}?\d)(?=[\w.~+/=-]{0,200}?[a-z])([\w.~+/=-]{8,})"
+_IS_GIVEN = r"""\\?["']?\]?[ ]{0,2}(?:=>|[=:])[ ]{0,2}"""  # between a name and its value
+_OPENING = r"""\\?["']"""
+_LIKE_A_KEY = r"(?=[\w.~+/=%-]{0,200}?\d)(?=[\w.~+/=%-]{0,200}?[a-z])([\w.~+/=%-]{8,})"
 _BY_NAME = rf"""
     (?:bearer|basic)[ ]{_LIKE_A_KEY}
-  | (?:{_KEY}){_ASSIGNED}{_LIKE_A_KEY}
-  | --[a-z-]{{0,20}}(?:key|token|secret|password)[ ]{_LIKE_A_KEY}
-  | (?:{_PASSWORD})(?:\\?["']?[ ]{{0,2}}[=:][ ]{{0,2}}\\?["']|=)([^\s"'\\&,;)$]{{1,200}})
-  | (?:{_PASSWORD}):[ ]{_LIKE_A_KEY}
+  | (?:{_KEY}|api[ ]key|accountkey|-signature){_WHICH}{_IS_GIVEN}(?:{_OPENING})?{_LIKE_A_KEY}
+  | authorization{_IS_GIVEN}(?:{_OPENING})?(?:[a-z]{{3,10}}[ ])?{_LIKE_A_KEY}
+  | cookie:[ ]\w{{1,40}}={_LIKE_A_KEY}
+  | --[a-z-]{{0,20}}(?:key|token|secret|password)(?:[ ]|["'],[ ]?["']){_LIKE_A_KEY}
+  | (?:{_PASSWORD}){_WHICH}{_IS_GIVEN}{_OPENING}([^\s"'\\&,;)$][^"'\\\n]{{0,200}})(?={_OPENING})
+  | (?:{_PASSWORD}|(?-i:_PASS|\b[Pp]wd)){_WHICH}(?:{_IS_GIVEN}{_OPENING}|=)([^\s"'\\&,;)$]{{1,200}})
+  | (?:{_PASSWORD})(?::?[ ]|>){_LIKE_A_KEY}
 """
 _SECRET = f"(?x){_BY_SHAPE}|(?i:{_BY_NAME})"  # slow to compile, so that waits until it is needed
 _SETTING = r"""(?m)^[ \t]*(?:export +)?["']?([\w.-]{1,100})["']?[ \t]*[=:][ \t]*\S+$"""
 # One of these is in every match. Looking for them first is much quicker than the pattern.
-_SIGNS_OF_A_SHAPE = rf"{_VENDOR}|eyJ|A[KS]IA|AIza|ya29|-----BEGIN|://"
-_SIGNS_OF_A_NAME = ("key", "token", "secret", "credential", "?sig", "&sig", "pass", "_pwd", "bearer ", "basic ")
+_SIGNS_OF_A_SHAPE = rf"{_VENDOR}|{_DOTTED_VENDOR}|eyJ|A[KS]IA|-----BEGIN|:\\?/"
+_SIGNS_OF_A_NAME = (
+    "key", "token", "secret", "credential", "?sig", "&sig", "-sig", "pass", "pwd", "bearer ", "basic ", "authoriz",
+    "cookie",
+)  # fmt: skip
 
 
 def is_secret_name(name: str) -> bool:
@@ -48,8 +60,10 @@ def is_secret_name(name: str) -> bool:
 
 def secrets_in(environment: Mapping[str, str]) -> list[str]:
     """The longest come first, since one may hold another."""
-    values = {value for name, value in environment.items() if is_secret_name(name) and len(value) >= _SHORTEST_KEY}
-    return sorted(values, key=len, reverse=True)
+    values = {value for name, value in environment.items() if is_secret_name(name)}
+    addresses = (value for value in environment.values() if "://" in value and "@" in value)
+    values.update(password for address in addresses for password in re.findall(_IN_A_URL, address))
+    return sorted((value for value in values if len(value) >= _SHORTEST_KEY), key=len, reverse=True)
 
 
 def hide_secrets(text: str, known: list[str] | None = None) -> str:

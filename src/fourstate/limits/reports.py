@@ -4,13 +4,13 @@ import re
 
 from msgspec import Struct
 
+from fourstate.core.colours import without_colours
 from fourstate.core.limits import LimitHit
 from fourstate.limits import wordings
 
 REPORT_CHARS = 6000
 _MESSAGE_CHARS = 240
 
-_TERMINAL_ESCAPE = r"\x1b(?:\[[0-?]{0,40}[ -/]?[@-~]|\][^\x07\x1b\n]{0,500}(?:\x07|\x1b\\))"
 _CONTROL = r"[\x00-\x1f\x7f-\x9f\ud800-\udfff]"
 _ESCAPED_NEWLINE = r"\\{1,8}n"
 _ESCAPE_OF_QUOTE = r"\\{1,8}(?=[\"'])"
@@ -76,7 +76,7 @@ def is_googles_daily_quota(report: str) -> bool:
 
 def decode(output: bytes) -> str:
     """Output as text, without terminal escapes."""
-    return re.sub(_TERMINAL_ESCAPE, "", output.decode(errors="replace"))
+    return without_colours(output.decode(errors="replace"))
 
 
 def flatten(text: str) -> str:

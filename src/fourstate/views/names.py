@@ -9,11 +9,15 @@ from fourstate.views.words import one_line
 
 _MOST_CELLS = 12
 _ROOM = 100
+_MOST_CLEANED = 400
 _LEAST_ROOM_A_CELL = 20
 
 
-def name_of(ledger: Ledger, id: str, input: Any) -> str:
-    """A row whose id is a hash goes by its cells, as in "lr=0.25 seed=9". Any other task goes by its id."""
+def name_of(ledger: Ledger, id: str, input: Any, clean: Callable[[str], str] = str) -> str:
+    """A row whose id is a hash goes by its cells, as in "lr=0.25 seed=9". Any other task goes by its id.
+
+    `clean` is given each cell before it is cut short.
+    """
     if not has_hashed_ids(ledger):
         return id
     from fourstate.core.tasklist.rows import cell_text, numbered_columns  # most statuses never need it
@@ -29,7 +33,9 @@ def name_of(ledger: Ledger, id: str, input: Any) -> str:
     del cells[_MOST_CELLS:]
     room = max(_ROOM // max(len(cells), 1), _LEAST_ROOM_A_CELL)
     try:
-        words = [one_line(label, room) + one_line(cell_text(cell), room) for label, cell in cells]
+        words = [
+            one_line(label, room) + one_line(clean(cell_text(cell)[:_MOST_CLEANED]), room) for label, cell in cells
+        ]
     except TypeError:  # a caller's own object, which has no JSON
         return id
     _, _, copy_number = id.partition("#")

@@ -1,10 +1,10 @@
 """What the end of a task's process means: a result of its own, or an interruption."""
 
-import re
 import signal
 import time
 from collections.abc import Sequence
 
+from fourstate.core.colours import without_colours
 from fourstate.core.limits import LimitHit
 from fourstate.core.options import CommandOptions
 from fourstate.core.outcomes import Outcome
@@ -15,7 +15,6 @@ from fourstate.limits.clients import clients_in
 from fourstate.system.children import STOP_CODES, Child
 
 _LONGEST_DETAIL = 300
-_COLOUR = r"\x1b\[[0-9;?]*[A-Za-z]"
 
 
 class ExitReader:
@@ -73,7 +72,7 @@ def describe_exit(code: int) -> str:
 def last_line(out: bytes, err: bytes = b"") -> str:
     """The last line that says anything, from stderr if it has one."""
     output = err.rstrip() or out.rstrip()
-    text = re.sub(_COLOUR, "", output[-8 * _LONGEST_DETAIL :].decode(errors="replace"))
+    text = without_colours(output[-8 * _LONGEST_DETAIL :].decode(errors="replace"))
     said = (line.strip() for line in reversed(text.splitlines()) if line.strip())
     return next(said, "")[:_LONGEST_DETAIL]
 

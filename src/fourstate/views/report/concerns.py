@@ -12,7 +12,7 @@ from fourstate.core.states import FAILED, INTERRUPTED, NO_TRACE, PERSON, Cause, 
 from fourstate.views import branches, next_steps
 from fourstate.views.details import HistoryInWords, commands_for, input_text, workspace_lines
 from fourstate.views.names import name_of
-from fourstate.views.report.text import for_page, line_for_page
+from fourstate.views.report.text import for_page, line_for_page, without_secrets
 from fourstate.views.words import Hints, when
 
 CONFLICT: Final = "conflict"
@@ -121,7 +121,7 @@ def _card(details: TaskDetails, hints: Hints) -> Card:
         about.append(f"started {when(task.current.started)}")
     return Card(
         id=line_for_page(task.id),
-        name=line_for_page(name_of(details.ledger, task.id, task.input), 200),
+        name=line_for_page(name_of(details.ledger, task.id, task.input, without_secrets), 200),
         about=[line_for_page(part, 200) for part in about if part],
         evidence={title: for_page(text) for title, text in evidence.items() if text},
         commands={label: line_for_page(command) for label, command in commands_for(details, hints).items()},

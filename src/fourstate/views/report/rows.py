@@ -24,7 +24,7 @@ from fourstate.views import next_steps, spend, task_line
 from fourstate.views.details import decision_in_words
 from fourstate.views.names import name_of
 from fourstate.views.report import sections
-from fourstate.views.report.text import line_for_page
+from fourstate.views.report.text import line_for_page, without_secrets
 from fourstate.views.report.timeline import Timeline
 from fourstate.views.words import Hints, shell_word
 
@@ -170,7 +170,7 @@ class PageRows:
         row = self._compact_row(task.id, task.current)
         row.texts, row.is_cut = sections.fitted(task, room)
         row.bars = list(map(self._timeline.bar, task.attempts))
-        if self._has_names and (name := name_of(self._ledger, task.id, task.input)) != task.id:
+        if self._has_names and (name := name_of(self._ledger, task.id, task.input, without_secrets)) != task.id:
             row.name = line_for_page(name)
         if self._has_costs:
             row.cost = spend.cost(task.spent())
