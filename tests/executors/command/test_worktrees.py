@@ -92,6 +92,27 @@ def test_a_tasks_own_git_ignores_what_setup_made_and_only_in_its_tree(shell, rep
     assert (repo.path / ".git/config").read_text() == settings
 
 
+def test_only_setups_own_files_are_set_aside_however_they_are_touched(shell, repo):
+    setup = "mkdir conf node_modules; echo SECRET=1 | tee conf/.env acted node_modules/one >> shared"
+    commit = "git -c user.name=T -c user.email=t@example.com commit -qm mine"
+    script = f": {{}}; touch conf/own conf/.env shared node_modules/two; git add conf/own && {commit}"
+    run(shell, "a", f"{script}; : > .gitignore; git add acted || true", "--setup", setup)
+    assert files_on(repo, "fourstate/list/a") == [".gitignore", "conf/own"]
+
+
+def test_an_inspection_does_not_take_setups_files_for_work(shell, repo):
+    run(shell, "a", ": {}; kill -9 $$", "--setup", "echo SECRET=1 > .env", code=3)
+    shell("resolve", "a", "--inspect", '[ -n "$(git status --porcelain)" ] || exit 10')
+    assert shell.rows()["a"]["next"] == "run"
+
+
+@pytest.mark.parametrize("work", [["--", "bin/make"], ["-c", "bin/make {}", "--then", "bin/make again"]])
+def test_a_program_may_be_one_that_setup_makes(shell, repo, work):
+    shell.write_list("a")
+    shell("run", "list.txt", "--worktree", "--setup", 'mkdir bin; cp "$(command -v touch)" bin/make', *work)
+    assert "a" in files_on(repo, "fourstate/list/a")
+
+
 def test_results_that_git_ignores_outlast_the_tree_and_caches_do_not(shell, repo):
     repo.write(".gitignore", text="out\nnode_modules\n.env\n")
     repo.git("commit", "-m", "Ignore more", ".gitignore")

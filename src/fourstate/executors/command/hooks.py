@@ -62,7 +62,7 @@ class Hooks:
             item = self._context.input(check.id)
             number = self._context.number(check.id) if self._commands.uses_numbers else 0
             launch = self._commands.question(check.kind, check.id, item, number, check.slot + 1)
-            folder = self._folder_for(check)
+            folder = self._folder_for(check, env)
         except (OSError, FourstateError) as error:
             answer(HookExit(None, f"could not be started: {error}"))
             return
@@ -70,14 +70,14 @@ class Hooks:
             self._asking[check.slot] = child
             self._dispatcher.began(check)
 
-    def _folder_for(self, check: Check) -> str | None:
+    def _folder_for(self, check: Check, env: dict[bytes, bytes]) -> str | None:
         """An inspection looks in the task's own tree, if tasks have them."""
         journal = self._dispatcher.journal
         if check.kind != CheckKind.INSPECT or not journal.ledger.has_worktrees:
             return None
         from fourstate.executors.command.worktrees.batch_trees import BatchTrees
 
-        return BatchTrees(journal).folder_to_inspect(check.id)
+        return BatchTrees(journal).folder_to_inspect(check.id, env)
 
     def end(self, ends: Sequence[End]) -> None:
         self.children.end({self._asking[job.slot]: cause for job, cause in ends if job.slot in self._asking})

@@ -31,21 +31,33 @@ _IF_MADE_LATER = " If an earlier step makes it, put `exec` before it."
 
 
 def check_programs(commands: CommandLines, options: CommandOptions) -> None:
-    if commands.program is not None and not commands.calls_function:
-        _check_program(commands.program, "")
+    has_setup = "setup" in options
+    program = None if commands.calls_function else commands.program
+    if program is not None and not (has_setup and _may_be_in_the_tree(program)):
+        _check_program(program, "")
     if commands.work.script is not None:
-        check_script(either(command="-c", library="command's"), commands.work.script, commands.first_shell)
+        flag = either(command="-c", library="command's")
+        _check_script(flag, commands.work.script, commands.first_shell, follows_setup=has_setup)
     for script in commands.work.then:
-        check_script(option("then"), script, commands.shell)
+        _check_script(option("then"), script, commands.shell, follows_setup=has_setup)
     for name in ("inspect", "unclaimed", "notify", "setup"):
         if name in options:
-            check_script(option(name), str(options.get(name)), commands.shell)
+            follows_setup = has_setup and name == "inspect"
+            _check_script(option(name), str(options.get(name)), commands.shell, follows_setup=follows_setup)
+
+
+def _may_be_in_the_tree(program: str) -> bool:
+    """Whether it is looked for from the task's own folder, where --setup may put it."""
+    places = [program] if "/" in program else os.get_exec_path()
+    return not all(map(os.path.isabs, places))
 
 
 def _check_program(program: str, where: str, advice: str = "") -> None:
     if find_program(to_os(program)):
         return
-    if "/" in program and os.path.isfile(program):
+    if "/" in program and os.path.isdir(program):
+        problem = "is a folder. Name the file to run"
+    elif "/" in program and os.path.isfile(program):
         problem = f"is not executable. Run `chmod +x {program}`"
     elif os.path.isfile(program):
         problem = f"is not on PATH. For the file in this folder, write ./{program}"
@@ -61,7 +73,7 @@ def _check_program(program: str, where: str, advice: str = "") -> None:
     raise UsageError(f"{where}The program {abridged(program)!r} {problem}.{advice} Nothing ran.")
 
 
-def check_script(flag: str, script: str, shell: "Shell") -> None:
+def _check_script(flag: str, script: str, shell: "Shell", *, follows_setup: bool) -> None:
     """Refuse a script that the shell cannot parse, or that begins with a missing program."""
     if re.search(_HAS_SYNTAX, script):
         complaint = complaint_of([shell.path, "-n", "-c", to_os(script)])
@@ -70,7 +82,12 @@ def check_script(flag: str, script: str, shell: "Shell") -> None:
             remedy = "Mend it" if shell.is_bash else "Mend it or, if it needs bash, run it with `bash -c`"
             raise UsageError(f"The {flag} script is not valid for {shell.path}: {complaint}. {remedy}. Nothing ran.")
     word = first_word(script)
-    if word and "||" not in script and word not in BUILT_IN and word not in shell.functions:
+    if not word or "||" in script or word in BUILT_IN or word in shell.functions or find_program(word):
+        return
+    if follows_setup and _may_be_in_the_tree(word):
+        return
+    # The shell may know better: it has a PATH of its own if there is none, expands a ~ there, and reads BASH_ENV.
+    if "/" in word or complaint_of([shell.path, "-c", 'command -v -- "$0"', word]) is not None:
         _check_program(word, f"In the {flag} script: ", _IF_MADE_LATER if flag == option("then") else "")
 
 

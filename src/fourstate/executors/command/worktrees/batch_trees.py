@@ -107,13 +107,17 @@ class BatchTrees:
         merged_before = review and review.data["commit"]
         return None if merged_before and git.contains(merged_before, in_common) else in_common
 
-    def folder_to_inspect(self, id: str) -> str:
-        """The task's folder in its own tree. The user's own tree would tell an inspection nothing about it."""
+    def folder_to_inspect(self, id: str, env: dict[bytes, bytes]) -> str:
+        """The task's folder in its own tree. The user's own tree would tell an inspection nothing about it.
+
+        With `env` as this leaves it, git shows the inspection what it showed the task.
+        """
         tree = self.tree_of(id)
         if tree is None:
             raise GitError("it was cut off before it had a tree")
         if not tree.exists:
             tree.make(tree.work() or tree.placement.base)
+        tree.hide_setup_files(env)
         return os.path.join(tree.placement.folder, self.repository.git("rev-parse", "--show-prefix"))
 
     def message(self, id: str, item: Any = None) -> str:

@@ -19,11 +19,8 @@ _CONFIG = "fourstate-config"
 _PATTERNS = "fourstate-ignored"
 
 
-def list_as_ignored(git: Git) -> None:
-    """Call it in a tree that has just been set up. The list goes where git keeps that tree's own state."""
-    made = git("ls-files", "-z", "--others", "--exclude-standard", "--directory").split("\0")[:-1]
-    if not made:
-        return
+def list_as_ignored(git: Git, made: list[str]) -> None:
+    """The list goes where git keeps the tree's own state."""
     home = _own_folder(git)
     patterns = "".join(f"\n/{_literal(path)}" for path in made)
     disk.write_file(home / _PATTERNS, _users_patterns(git) + os.fsencode(patterns) + b"\n")

@@ -7,9 +7,11 @@ from pathlib import Path
 
 import msgspec
 from msgspec import Struct
+from msgspec.structs import replace
 
+from fourstate.core.hashing import blake2b
 from fourstate.executors.command.worktrees import setup_files, trash
-from fourstate.executors.command.worktrees.ignored import ignored_files
+from fourstate.executors.command.worktrees.ignored import ignored_files, untracked_caches
 from fourstate.executors.command.worktrees.repository import Repository
 from fourstate.system import disk
 from fourstate.system.git import GitError, shown
@@ -17,6 +19,7 @@ from fourstate.system.git import GitError, shown
 Stamps = dict[str, tuple[int, int]]  # by path: its size and its time
 _BY_PRODUCTS = "by-products"
 _MOST_BY_PRODUCT_BYTES = 100_000_000
+_MOST_DIGESTED_BYTES = 1_000_000
 
 
 class Placement(Struct):
@@ -32,6 +35,11 @@ class Extras(Struct):
 
     of_setup: Stamps = {}
     of_checkers: Stamps = {}
+    digests: dict[str, str] = {}  # of setup's small files, since writing one again as it was is no edit
+    caches: tuple[str, ...] = ()  # setup's folders such as node_modules/, whatever becomes of them
+
+    def came_from_setup(self, path: str) -> bool:
+        return shown(path) in self.of_setup or shown(path).startswith(self.caches)
 
 
 class ByProducts(Struct):
@@ -68,15 +76,18 @@ class TaskTree:
 
     def mark_ready(self, *, was_set_up: bool) -> None:
         """From here on, what is in it is kept. A tree that is only for looking at is never marked."""
-        of_setup = []
-        if was_set_up:
-            of_setup = [*self._git.uncommitted(), *ignored_files(self._git)]
-            setup_files.list_as_ignored(self._git)
-        self._write_note(Extras(of_setup=self._stamps(of_setup)))
+        self._write_note(self._set_aside_setup_files() if was_set_up else Extras())
+
+    def _set_aside_setup_files(self) -> Extras:
+        caches = tuple(untracked_caches(self._git))
+        made = [path for path in self._git.uncommitted() if not path.startswith(caches)] + ignored_files(self._git)
+        setup_files.list_as_ignored(self._git, [*caches, *made])
+        digests = {shown(path): digest for path in made if (digest := self._digest(path))}
+        return Extras(of_setup=self._stamps(made), digests=digests, caches=tuple(map(shown, caches)))
 
     def hide_setup_files(self, env: dict[bytes, bytes]) -> None:
-        """From the git of a step that has this environment."""
-        if self._read_note().of_setup:
+        """From the git of a program that has this environment."""
+        if self.exists and self._read_note() != Extras():
             setup_files.name_the_list(self._git, env)
 
     def refuse_if_in_use_elsewhere(self) -> None:
@@ -156,9 +167,9 @@ class TaskTree:
         """Files that are untracked now are a checker's by-products, and stay off the branch."""
         untracked = self._git("ls-files", "-z", "--others", "--exclude-standard").split("\0")[:-1]
         extras = self._read_note()
-        of_checkers = self._stamps([path for path in untracked if shown(path) not in extras.of_setup])
+        of_checkers = self._stamps([path for path in untracked if not extras.came_from_setup(path)])
         if of_checkers != extras.of_checkers:
-            self._write_note(Extras(extras.of_setup, of_checkers))
+            self._write_note(replace(extras, of_checkers=of_checkers))
 
     def put_away(self, message: str, delete: Callable[[str], None] = trash.delete) -> str:
         """Commit the work and remove the folder, unless it holds what no ref should. Returns the tip."""
@@ -197,21 +208,27 @@ class TaskTree:
     def _by_products(self) -> list[str]:
         """The new files of checkers, and the ignored files that --setup did not leave as they are."""
         extras = self._read_note()
-        paths = [path for path in ignored_files(self._git) if extras.of_setup.get(shown(path)) != self._stamp(path)]
+        paths = [path for path in ignored_files(self._git) if not self._is_as_setup_left_it(path, extras)]
         if extras.of_checkers:
             paths += [path for path in self._git.uncommitted() if shown(path) in extras.of_checkers]
         return paths
 
     def _has_inner_repository(self, tip: str) -> bool:
         changed = self._git("diff-tree", "-r", "-z", "--name-only", self.placement.base, tip).split("\0")[:-1]
-        extras = self._read_note().of_setup
-        paths = [*changed, *(path for path in self._git.uncommitted() if shown(path) not in extras)]
+        extras = self._read_note()
+        paths = [*changed, *(path for path in self._git.uncommitted() if not extras.came_from_setup(path))]
         return any(Path(self.placement.folder, path, ".git").exists() for path in paths)
 
     def _own_paths(self) -> list[str]:
         extras = self._read_note()
-        as_found = extras.of_setup | extras.of_checkers
-        return [path for path in self._git.uncommitted() if as_found.get(shown(path)) != self._stamp(path)]
+        paths = (path for path in self._git.uncommitted() if not self._is_as_setup_left_it(path, extras))
+        return [path for path in paths if extras.of_checkers.get(shown(path)) != self._stamp(path)]
+
+    def _is_as_setup_left_it(self, path: str, extras: Extras) -> bool:
+        name = shown(path)
+        if name.startswith(extras.caches) or extras.of_setup.get(name) == self._stamp(path):
+            return True
+        return name in extras.digests and extras.digests[name] == self._digest(path)
 
     def _write_tree(self, paths: list[str]) -> str:
         if not paths:
@@ -243,6 +260,13 @@ class TaskTree:
         except OSError:
             return 0, 0
         return found.st_size, found.st_mtime_ns
+
+    def _digest(self, path: str) -> str | None:
+        file = Path(self.placement.folder, path)
+        with suppress(OSError):
+            if file.is_file() and file.stat().st_size <= _MOST_DIGESTED_BYTES:
+                return blake2b(file.read_bytes(), digest_size=16).hexdigest()
+        return None
 
     def _read_note(self) -> Extras:
         return msgspec.json.decode(self._note.read_bytes(), type=Extras)
