@@ -265,7 +265,7 @@ def test_a_key_stays_out_of_the_page_in_colour_and_where_it_is_cut_short(shell):
     shell.env["MAILER_TOKEN"] = "plainwords" * 7
     url = "postgres://reporting_user_readonly:Zq9LongPassw0rdXYZabc@db.invalid/x"
     shell.write("rows.csv", f"url,note\n{url},{shell.env['MAILER_TOKEN']}\n")
-    printed = r'\033[34m"api_key"\033[0m: \033[32m"Zq9Coloured77"\033[0m\n%240s'
+    printed = r'\033[34m"api_key"\033[0m:\033[32m"Zq9Coloured77"\033[0m\n%240s'
     shell("run", "rows.csv", "-c", f"printf '{printed}' '' | tr ' ' .; echo {{url}}; exit 1", code=1)
     text = shell("report", "-o", "-").stdout
     assert "reporting_user" in text and "Zq9" not in text and "plainwords" not in text

@@ -29,7 +29,7 @@ def files_of_program(call: ast.Call, expressions: Expressions, scope: Scope) -> 
         return files
     folders = expressions.values([keyword.value for keyword in call.keywords if keyword.arg == "cwd"], scope)
     entering = "".join(f"cd {folder}; " for folder in folders if issubclass(type(folder), str | Path))
-    for line in _CommandLines(expressions, scope).of(call.args):
+    for line in _PossibleLines(expressions, scope).of(call.args):
         files.read += WorkReads(Work(script=entering + line)).inputs()
         files.written += words_written(line)
         files.passed += line.split()
@@ -41,7 +41,7 @@ def _starts_a_program(call: ast.Call) -> bool:
     return name_called(call) not in ("run", "call") or ast.unparse(call.func) in _SUBPROCESS
 
 
-class _CommandLines:
+class _PossibleLines:
     """What the arguments of a call may come to."""
 
     def __init__(self, expressions: Expressions, scope: Scope) -> None:
