@@ -116,6 +116,16 @@ def test_a_spawn_that_fails_later_stops_the_batch_and_fails_nothing(shell):
     assert shell.lines() == list("abc")
 
 
+@pytest.mark.parametrize("most", [8, 12, 16])
+def test_too_few_descriptors_for_one_task_is_said_plainly(shell, most):
+    shell.write_list("a")
+    started = shell.start(
+        "run", "list.txt", "--", "echo", preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
+    )
+    assert started.wait() in (74, 75)
+    assert "Too many open files" in started.stderr and "Traceback" not in started.stderr
+
+
 def test_too_few_descriptors_for_j_is_refused_and_a_low_soft_limit_is_raised(shell):
     shell.write_list(range(60))
     arguments = ("run", "list.txt", "-j", "60", "-c", "echo {}; echo >&2")

@@ -21,7 +21,11 @@ class Spawner:
     def __init__(self) -> None:
         self._null = os.open(os.devnull, os.O_RDONLY)
         # Tasks inherit their lock under this number, which is above those that scripts redirect.
-        self._lock_number = fcntl.fcntl(self._null, fcntl.F_DUPFD_CLOEXEC, 19)
+        try:
+            self._lock_number = fcntl.fcntl(self._null, fcntl.F_DUPFD_CLOEXEC, 19)
+        except OSError:  # a number above the limit on open files is called an invalid argument
+            os.close(self._null)
+            raise OSError(errno.EMFILE, f"{os.strerror(errno.EMFILE)}. Raise the limit with `ulimit -n`") from None
         self._start = self._by_posix_spawn
         self._to_reset = _signals_to_reset()
 

@@ -2,7 +2,8 @@
 
 import signal
 from collections.abc import Callable, MutableMapping, Sequence
-from typing import Any
+from contextlib import ExitStack
+from typing import TYPE_CHECKING, Any
 
 from fourstate.core.options import CommandOptions
 from fourstate.core.quantities import seconds
@@ -19,6 +20,9 @@ from fourstate.executors.command.phases import Companion, Echo
 from fourstate.system.children import Children
 from fourstate.system.processes import DEFAULT_GRACE
 from fourstate.system.wakeup import Wakeup
+
+if TYPE_CHECKING:
+    from fourstate.executors.command.notifying import Notifier
 
 
 class CommandExecutor(Executor):
@@ -42,18 +46,23 @@ class CommandExecutor(Executor):
         self._inputs = inputs
         self._exits = ExitReader(options)
         self._companions = companions
+        self._open_companions: list[Companion] = []
         self._echo = echo
         self._is_congested = is_congested
         self._owns_signals = owns_signals
         self._wakeup: Wakeup | None = None
+        self._notifier: Notifier | None = None
+        self._opened = ExitStack()  # opening may fail partway, as at the limit on open files
 
     def open(self, dispatcher: Dispatcher) -> None:
         options = self._options
         self._dispatcher = dispatcher
         self._wakeup = Wakeup()
+        self._opened.callback(self._wakeup.close)
         if self._owns_signals:
             self._wakeup.hear_signals()
         self._children = Children(self._wakeup, seconds(options.get("grace", DEFAULT_GRACE)), self._is_job_ending)
+        self._opened.callback(self._children.close)
         self._context = Context(dispatcher.journal, dispatcher.id, self._inputs)
         if not self._inputs:
             self._context.load_inputs()
@@ -67,10 +76,11 @@ class CommandExecutor(Executor):
             echo=self._echo,
             on_terminal=options.get("tty", False),
         )
+        self._opened.callback(self._attempts.close)
         for companion in self._companions:
             companion.open(dispatcher)
+            self._open_companions.append(companion)
         self._hooks = Hooks(dispatcher, self._commands, self._children, self._context)
-        self._notifier = None
         if "notify" in options:
             from fourstate.executors.command.notifying import Notifier
 
@@ -117,7 +127,7 @@ class CommandExecutor(Executor):
         self._children.signal_all(signal.SIGCONT)
 
     def after_run(self, exit_code: int) -> None:
-        for companion in self._companions:
+        for companion in self._open_companions:
             companion.after_run()
         if self._notifier:
             stop_request = self._dispatcher.stop_request
@@ -127,7 +137,4 @@ class CommandExecutor(Executor):
                 self.wait(TICK)
                 if stop_request.urgency == Urgency.END_TASKS and not was_urgent:
                     self._notifier.give_up()
-        self._attempts.close()
-        self._children.close()
-        if self._wakeup:
-            self._wakeup.close()
+        self._opened.close()
