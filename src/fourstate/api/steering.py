@@ -16,6 +16,7 @@ from fourstate.core.records import Paused, Record, Settings, Unpause, Unpaused, 
 from fourstate.core.scheduling.eligibility import is_cleared
 from fourstate.core.spelling import option
 from fourstate.core.states import NO_TRACE
+from fourstate.core.summary import runs_a_function
 from fourstate.engine import interventions
 from fourstate.errors import UsageError
 from fourstate.system.host import clock, user_name
@@ -28,6 +29,7 @@ class Steered(Struct):
     runners: int  # the live ones, which will follow
     running: int  # tasks
     notices: list[str]
+    runs_a_function: bool
 
 
 def remove(location: Location, ids: Sequence[str]) -> Steered:
@@ -106,4 +108,5 @@ def _record(location: Location, decide: Callable[[Ledger], list[Record]]) -> Ste
             runners=len(liveness.alive),
             running=len(journal.ledger.running),
             notices=journal.log.notices,
+            runs_a_function=runs_a_function(journal.ledger),
         )

@@ -85,9 +85,13 @@ def _summary(adder: Adder, location: Location) -> str:
     }
     sentences += [f"{what}: {count:,}." for what, count in counts.items() if count]
     if (addition.ids or addition.again) and not adder.has_live_runner():
-        how = "run the script again" if adder.plan.work.function else hints_for(location).command("resume")
+        how = _how_to_run(location, is_a_function=bool(adder.plan.work.function))
         sentences.append(f"No runner is working on this batch. To run what is left: {how}")
     return " ".join(sentences)
+
+
+def _how_to_run(location: Location, *, is_a_function: bool) -> str:
+    return "run the script again" if is_a_function else hints_for(location).command("resume")
 
 
 @click.command("remove")
@@ -123,7 +127,12 @@ def set_command(location: Location, /, **typed: Any) -> int:
       fourstate set --rate 20/min --timeout off
     """
     steered = steering.change_settings(choose_current_batch(location), typed)
-    say("Changed." if steered.runners else "No runner is working on this batch. The change holds for `resume`.")
+    if steered.runners:
+        say("Changed.")
+    elif steered.runs_a_function:
+        say("No runner is working on this batch. Its script's next run keeps the rate and the budget, and no more.")
+    else:
+        say("No runner is working on this batch. The change holds for `resume`.")
     say_each(steered.notices)
     return 0
 
@@ -162,6 +171,7 @@ def unpause_command(location: Location, /) -> int:
     elif steered.runners:
         say("Unpaused.")
     else:
-        say(f"Unpaused. No runner is working on this batch. To run the rest: {hints_for(location).command('resume')}")
+        how = _how_to_run(location, is_a_function=steered.runs_a_function)
+        say(f"Unpaused. No runner is working on this batch. To run the rest: {how}")
     say_each(steered.notices)
     return 0
