@@ -2,6 +2,7 @@ import asyncio
 import signal
 import threading
 import time
+from datetime import timedelta
 
 import pytest
 from harness import until
@@ -17,6 +18,32 @@ def test_the_main_threads_call_is_cut_off_and_the_programs_alarm_is_kept(batch):
     assert report.errors == {"600": "timeout: timed out after 0.5s"}
     assert signal.getsignal(signal.SIGALRM) == alarm[0]
     assert bool(signal.getitimer(signal.ITIMER_REAL)[0]) == bool(alarm[1])
+
+
+@pytest.mark.parametrize("way_out", ["returns", "raises"])
+def test_a_call_that_makes_something_else_of_its_timeout_is_still_interrupted(batch, way_out):
+    def call(item):
+        try:
+            time.sleep(600)
+        except BaseException:
+            if way_out == "raises":
+                raise RuntimeError("the clean-up failed") from None
+
+    assert batch.map(call, ["a"], timeout=0.05, retries=1).errors == {"a": "timeout: timed out after 0.05s"}
+    with pytest.raises(TimeoutError):
+        for task in batch.tasks(["a"], timeout=0.05, new=True):
+            with task:
+                call(task.item)
+    assert batch.status().held == ["a"]
+
+
+def test_a_timeout_may_be_longer_than_any_timer(batch):
+    assert batch.map(str, ["a"], timeout=2**63).succeeded == ["a"]
+
+
+def test_until_takes_a_time_from_now(batch):
+    assert batch.map(str, ["a"], until=timedelta(0)).stopped == "until"
+    assert batch.map(str, ["a"], until=timedelta(days=2)).succeeded == ["a"]
 
 
 def test_a_timeout_in_your_own_loop_is_raised(batch):

@@ -76,6 +76,7 @@ class FunctionRun(Run):
     ) -> None:
         """`items` may be another run's `recorded_work`. `script` names the program, so a lost store is noticed."""
         super().__init__(location, keywords, listener)
+        _check_working_folder()
         if manner != Manner.DOES_THE_WORK:
             functions.check(function, "The function", may_be_async=manner == Manner.AWAITS)
         if "inspect" in keywords:
@@ -237,6 +238,13 @@ class FunctionRetry(FunctionRun):
 
     def take_additions(self, ids: list[str]) -> list[str]:
         return []
+
+
+def _check_working_folder() -> None:
+    try:
+        os.getcwd()
+    except FileNotFoundError:
+        raise UsageError("The working folder has been deleted, so nothing ran. Go to another with os.chdir.") from None
 
 
 def _executor_for(manner: Manner, location: Location, function: Any, keywords: Mapping[str, Any]) -> FunctionExecutor:

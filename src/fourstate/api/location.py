@@ -1,6 +1,7 @@
 """Where a batch is: a store, and a name in it. Every operation begins with one."""
 
 import os
+from contextlib import suppress
 from functools import cached_property
 
 from fourstate.log import batches
@@ -63,7 +64,9 @@ class Location:
 
     def is_found_from_here(self) -> bool:
         """Whether a command typed in this folder would use this store without being told to."""
-        return is_default(None) and self.address == os.path.realpath(DEFAULT_STORE)
+        with suppress(FileNotFoundError):  # a task may have left the process in a folder that is gone
+            return is_default(None) and self.address == os.path.realpath(DEFAULT_STORE)
+        return False
 
     def names(self) -> list[str]:
         """The store's batches, the latest first."""

@@ -58,7 +58,7 @@ class Options(TypedDict, total=False):
         float | str, Flag(LIMITS, "Start no task that would take the batch's spend past this.", "USD", dollars)
     ]
     until: Annotated[
-        str | datetime,
+        str | datetime | timedelta,
         Flag(LIMITS, "Start nothing after this time, as in 07:00.", "CLOCK", moment, once=True),
     ]
     halt_after: Annotated[

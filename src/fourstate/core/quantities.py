@@ -44,8 +44,10 @@ def interval(rate: str) -> float:
     return float(found[2] or 1) * _UNITS[found[3]] / float(found[1])
 
 
-def moment(value: str | datetime, now: float = 86400.0) -> float:
-    """The next local "07:00" or "7am" after `now`, or a full date and time, in epoch seconds."""
+def moment(value: str | datetime | timedelta, now: float = 86400.0) -> float:
+    """The next local "07:00" or "7am" after `now`, a full date and time, or a time from `now`, in epoch seconds."""
+    if isinstance(value, timedelta):
+        return now + value.total_seconds()
     if isinstance(value, datetime):
         return value.timestamp()
     text = str(value).strip()

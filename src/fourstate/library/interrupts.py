@@ -8,7 +8,7 @@ from typing import Any
 
 from fourstate.api.running import Run
 from fourstate.core.scheduling.stop_request import Urgency
-from fourstate.system import signals
+from fourstate.system import marking, signals
 from fourstate.system.processes import in_forked_child
 from fourstate.system.shield import is_shielded
 
@@ -68,6 +68,7 @@ def _is_stock(handler: Any) -> bool:
 
 
 def _handle(number: int, frame: FrameType | None) -> None:
+    marking.note_signal()
     listeners = _listeners.copy()
     for listener in listeners:
         listener._press()
@@ -76,6 +77,7 @@ def _handle(number: int, frame: FrameType | None) -> None:
 
 
 def _hang_up(number: int, _: FrameType | None) -> None:
+    marking.note_signal()
     # Printing to a terminal that is gone would raise, and turn a call that was paid for into a failure.
     signals.stop_printing_to_terminal()
     for listener in _listeners.copy():

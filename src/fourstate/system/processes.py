@@ -2,6 +2,7 @@
 
 import os
 import signal
+import time
 from collections import defaultdict
 from collections.abc import Callable, Iterable
 from contextlib import suppress
@@ -13,6 +14,7 @@ from fourstate.system.facts import ProcessFacts
 from fourstate.system.kernel import native
 
 DEFAULT_GRACE = 5.0
+_BETWEEN_LOOKS = 0.02
 uptime = native.uptime
 
 
@@ -94,6 +96,22 @@ def send(processes: Iterable[Process], number: int) -> None:
                 os.kill(process.pid, number)
                 if number == signal.SIGTERM:
                     os.kill(process.pid, signal.SIGCONT)  # a suspended process cannot act on it
+
+
+def end(trail: Trail) -> None:
+    """TERM its processes, KILL them after the grace, and wait until they are gone or cannot be killed."""
+    began = time.monotonic()
+    told: set[Process] = set()
+    while alive := {*find([trail])[trail.token], *filter(Process.alive, told)}:
+        waited = time.monotonic() - began
+        if waited > 2 * DEFAULT_GRACE:
+            return
+        if waited > DEFAULT_GRACE:
+            send(alive, signal.SIGKILL)
+        else:
+            send(alive - told, signal.SIGTERM)
+        told |= alive
+        time.sleep(_BETWEEN_LOOKS)
 
 
 def in_forked_child(deed: Callable[[], None]) -> None:

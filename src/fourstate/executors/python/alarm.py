@@ -12,6 +12,7 @@ from fourstate.system import signals
 from fourstate.system.shield import is_shielded, shielded
 
 _SOON = 0.01
+_LONGEST = 1e8  # three years, the most that every system's timer takes
 
 
 def timed_out(seconds: float | None) -> Cut:
@@ -19,10 +20,14 @@ def timed_out(seconds: float | None) -> Cut:
 
 
 class TimeLimit:
-    """Raises `Cut` in its body once that has taken too long. The program's own alarm is kept."""
+    """Raises `Cut` in its body once that has taken too long. The program's own alarm is kept.
+
+    If the body makes something else of that, as a bare `except:` or a failing `finally:` does, it is raised again.
+    """
 
     def __init__(self, seconds: float | None) -> None:
-        self._seconds = seconds
+        self._seconds = seconds and min(seconds, _LONGEST)
+        self._cut: Cut | None = None
         self._displaced: Any = None
 
     @shielded
@@ -36,17 +41,20 @@ class TimeLimit:
             signals.set_timer(self._seconds)
 
     @shielded
-    def __exit__(self, *_: object) -> None:
+    def __exit__(self, _: object, error: BaseException | None, __: object = None) -> None:
         if self._displaced is not None:
             self._seconds = None
             signals.set_timer(0)
             signals.set_handler(signal.SIGALRM, self._displaced)
             if self._own_due:
                 signals.set_timer(max(self._own_due - time.monotonic(), _SOON), self._every)
+        if self._cut and (error is None or isinstance(error, Exception)):
+            raise Cut(self._cut.cause, str(self._cut)) from error or self._cut
 
     def _ring(self, _: int, frame: FrameType | None) -> None:
         if self._seconds is None:
             return
         if not is_shielded(frame):
-            raise timed_out(self._seconds)
+            self._cut = timed_out(self._seconds)
+            raise self._cut
         signals.set_timer(_SOON)

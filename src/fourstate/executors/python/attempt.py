@@ -10,20 +10,21 @@ from typing import Any, Protocol, TypeVar
 
 from msgspec import Raw
 
+from fourstate.core.outcomes import Outcome
 from fourstate.core.records import Start, Step
 from fourstate.core.scheduling.proposal import Check
 from fourstate.core.states import RUNNING, Cause
 from fourstate.core.tasklist.fingerprints import is_same
 from fourstate.engine.liveness import slots
 from fourstate.errors import UsageError
-from fourstate.executors.python import calls, functions, step_files, values
+from fourstate.executors.python import calls, functions, started_programs, step_files, values
 from fourstate.executors.python.calls import Cut
 from fourstate.executors.python.fingerprint.of_steps import StepDigests
 from fourstate.executors.python.spending import Spending
 from fourstate.executors.python.steps import StepWriter
 from fourstate.log.journal import Journal
+from fourstate.system import marking
 from fourstate.system.host import clock
-from fourstate.system.marking import mark_children
 
 Value = TypeVar("Value")
 _AS_IT_IS = values.ValueForm()
@@ -60,16 +61,30 @@ def current() -> "Attempt":
 
 
 def _current_token() -> str | None:
-    attempt = running.get()
+    return _token_of(running.get())
+
+
+def _token_of(attempt: "Attempt | None") -> str | None:
     if attempt is None or not isinstance(attempt._job, Start):
         return None
     return slots.token(attempt.key, attempt._job)
 
 
+def has_started_programs(attempt: "Attempt") -> bool:
+    return bool(marking.started) and _token_of(attempt) in marking.started
+
+
+def with_its_programs(attempt: "Attempt", outcome: Outcome) -> Outcome:
+    """The outcome of a call that has just ended, in the light of any programs that it started. It may wait."""
+    if not has_started_programs(attempt):
+        return outcome
+    return started_programs.settled(str(_token_of(attempt)), outcome)
+
+
 @cache
 def track_children() -> None:
     """A program that a task starts may outlive this process, and the task is running for as long as it does."""
-    mark_children(_current_token)
+    marking.mark_children(_current_token)
 
 
 class Attempt:

@@ -54,6 +54,13 @@ class CallReader(Struct, frozen=True):
             return Outcome(SUCCEEDED, copy, out=shown(value), cause=Cause.NOT_STORABLE, detail=line(why))
 
     def raised(self, error: BaseException) -> Outcome:
+        try:
+            return self._outcome_of(error)
+        except Exception as why:  # as when the call has used up the descriptors that an import needs
+            detail = f"{type(error).__name__}: {line(error)} (it may be a cutoff, but could not be read: {line(why)})"
+            return Outcome(INTERRUPTED, err=trace(error), cause=Cause.NOT_FINISHED, detail=detail)
+
+    def _outcome_of(self, error: BaseException) -> Outcome:
         outcome = Outcome(FAILED, err=trace(error), cause=type(error).__name__, detail=line(error))
         if retry := _find(error, Retry):
             outcome.recoverable = True
@@ -89,7 +96,10 @@ class CallReader(Struct, frozen=True):
         if not isinstance(error, Exception):
             return None
         now = time.time()
-        hit = None if self.no_limits else from_exception(error, now)
+        wrapped = next((link for link in _links(error) if isinstance(link, Limit)), None)
+        hit = LimitHit(wrapped.kind, line(wrapped), wrapped.resets_at) if wrapped else None
+        if hit is None and not self.no_limits:
+            hit = from_exception(error, now)
         if hit is None and self.limit_on:
             from fourstate.limits.own_limits import own_limit
 
@@ -148,14 +158,24 @@ def _find(error: BaseException, kind: Any) -> Any:
     return error if isinstance(error, kind) else None
 
 
+def _links(error: BaseException) -> list[BaseException]:
+    """The error, and all that it wraps or was raised from."""
+    from fourstate.limits.exceptions import chains
+
+    return [link for chain in chains(error) for link in chain]
+
+
 def _cutoff(error: BaseException) -> str | None:
     """Why the call was stopped, if it did not end by itself."""
     from fourstate.limits.exceptions import may_have_been_sent, timed_out
     from fourstate.limits.replies import class_names
 
     names = class_names(error)
-    if isinstance(error, Cut):
-        return error.cause
+    for link in _links(error):  # a clean-up may fail on the way out
+        if isinstance(link, Cut):
+            return link.cause
+        if isinstance(link, KeyboardInterrupt):
+            return Cause.SIGNAL
     if not isinstance(error, Exception) or names & {"BrokenExecutor", "CancelledError"}:
         return Cause.SIGNAL
     if "CalledProcessError" in names and getattr(error, "returncode", 0) in _STOPPED_CODES:
@@ -174,9 +194,12 @@ def line(error: BaseException) -> str:
 
 
 def trace(error: BaseException) -> str:
-    from fourstate.executors.python.tracebacks import traceback_of
+    try:
+        from fourstate.executors.python.tracebacks import traceback_of
 
-    return _text(traceback_of(error))
+        return _text(traceback_of(error))
+    except Exception:  # the error's own attributes may raise anything
+        return f"{type(error).__name__}: {line(error)}\n"
 
 
 def shown(value: object) -> str:

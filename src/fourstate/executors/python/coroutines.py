@@ -9,13 +9,14 @@ from inspect import isawaitable
 from types import CoroutineType
 from typing import Any, TypeVar
 
+from fourstate.core.outcomes import Outcome
 from fourstate.core.records import Start
 from fourstate.core.scheduling.proposal import Check
 from fourstate.core.scheduling.stop_request import Urgency
 from fourstate.core.states import Cause
 from fourstate.executors.python import calls, functions
 from fourstate.executors.python.alarm import timed_out
-from fourstate.executors.python.attempt import Attempt, running
+from fourstate.executors.python.attempt import Attempt, has_started_programs, running, with_its_programs
 from fourstate.executors.python.calls import Cut
 from fourstate.executors.python.inbox import InboxExecutor
 
@@ -100,7 +101,8 @@ class Coroutines(InboxExecutor):
         flight[1].cancel()
 
     async def _call(self, start: Start) -> None:
-        running.set(Attempt(self, start))
+        attempt = Attempt(self, start)
+        running.set(attempt)
         failure: BaseException | None = None
         try:
             value = self.function(self.items[start.id])
@@ -116,7 +118,15 @@ class Coroutines(InboxExecutor):
         if self.is_forked:
             calls.end_child(failure)
         self._flying.pop(start.slot, None)
-        self.inbox.put((start, self.reader.returned(value) if failure is None else self.raised(failure)))
+        outcome = self.reader.returned(value) if failure is None else self.raised(failure)
+        if has_started_programs(attempt):
+            self._report_aside(start, attempt, outcome)
+        else:
+            self.inbox.put((start, outcome))
+
+    def _report_aside(self, start: Start, attempt: Attempt, outcome: Outcome) -> None:
+        """Ending its programs may take seconds, which the event loop does not have."""
+        self._side_threads.submit(lambda: self.inbox.put((start, with_its_programs(attempt, outcome))))
 
     def _begin_inspection(self, check: Check, asking: Coroutine[None, None, None]) -> None:
         self._inspections[check.slot] = self.event_loop.create_task(asking)

@@ -19,7 +19,7 @@ from fourstate.engine.liveness import slots
 from fourstate.errors import UsageError
 from fourstate.executors.python import calls, values
 from fourstate.executors.python.alarm import TimeLimit
-from fourstate.executors.python.attempt import Attempt, running, track_children
+from fourstate.executors.python.attempt import Attempt, running, track_children, with_its_programs
 from fourstate.executors.python.fingerprint.of_steps import StepDigests
 from fourstate.executors.python.spending import Spending
 from fourstate.executors.python.steps import StepWriter
@@ -99,12 +99,12 @@ class FunctionExecutor(Executor):
                 with TimeLimit(self.timeout):
                     value = self.function(self.items[start.id])
         except BaseException as error:
-            return self.raised(error)
+            return with_its_programs(attempt, self.raised(error))
         finally:
             running.reset(token)
         if self.is_forked:
             calls.end_child(None)
-        return self.reader.returned(value)
+        return with_its_programs(attempt, self.reader.returned(value))
 
     def ask(self, check: Check) -> DecisionDraft:
         """Inspect a task in this thread."""

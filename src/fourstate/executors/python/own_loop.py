@@ -9,7 +9,7 @@ from fourstate.core.states import INTERRUPTED, Cause
 from fourstate.engine.executor import Job
 from fourstate.errors import FourstateError, UsageError
 from fourstate.executors.python.alarm import TimeLimit
-from fourstate.executors.python.attempt import Attempt, running
+from fourstate.executors.python.attempt import Attempt, running, with_its_programs
 from fourstate.executors.python.calls import Cut
 from fourstate.executors.python.inline import Inline
 from fourstate.system.shield import shielded
@@ -97,11 +97,15 @@ class Task(Attempt, Generic[Item]):
     @shielded
     def __exit__(self, _: object, error: BaseException | None, __: object) -> None:
         loop = self._loop
-        self._limit.__exit__()
+        try:
+            self._limit.__exit__(None, error)
+        except Cut as cut:
+            error = cut
         if loop.is_forked or self.is_over:
             return
         running.reset(self._token)
-        loop.record(self, loop.reader.returned(self.value) if error is None else loop.reader.raised(error))
+        outcome = loop.reader.returned(self.value) if error is None else loop.reader.raised(error)
+        loop.record(self, with_its_programs(self, outcome))
         if stopped_by := loop.dispatcher.stop_request.error:
             raise stopped_by
         if isinstance(error, Cut):

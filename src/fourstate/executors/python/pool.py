@@ -17,7 +17,7 @@ from fourstate.engine.liveness import presence, slots
 from fourstate.errors import FourstateError, UsageError
 from fourstate.executors.python import calls, values
 from fourstate.executors.python.alarm import TimeLimit
-from fourstate.executors.python.attempt import Attempt, running, track_children
+from fourstate.executors.python.attempt import Attempt, running, track_children, with_its_programs
 from fourstate.executors.python.calls import Cut
 from fourstate.executors.python.spending import Spending
 from fourstate.executors.python.steps import StepWriter
@@ -189,7 +189,8 @@ def _call(ticket: Ticket, function: Callable[[Any], object], item: object) -> tu
     track_children()
     ticket.item = item
     ticket.steps = StepWriter()  # only here, since its locks cannot be pickled
-    token = running.set(Attempt(ticket, ticket.start))
+    attempt = Attempt(ticket, ticket.start)
+    token = running.set(attempt)
     pid = os.getpid()
     try:
         with TimeLimit(ticket.timeout):  # killing the worker would break the pool, and cut off every call
@@ -197,12 +198,13 @@ def _call(ticket: Ticket, function: Callable[[Any], object], item: object) -> tu
     except BaseException as error:
         if os.getpid() != pid:
             calls.end_child(error)
-        return ticket.reader.raised(error), error if type(error) in (KeyboardInterrupt, SystemExit) else None
+        escape = error if type(error) in (KeyboardInterrupt, SystemExit) else None
+        return with_its_programs(attempt, ticket.reader.raised(error)), escape
     finally:
         running.reset(token)
     if os.getpid() != pid:
         calls.end_child(None)
-    return ticket.reader.returned(value), None
+    return with_its_programs(attempt, ticket.reader.returned(value)), None
 
 
 def _record_alone(ticket: Ticket, outcome: Outcome) -> None:

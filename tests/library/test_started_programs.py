@@ -1,0 +1,85 @@
+"""The programs that a function starts, when a time limit or Ctrl-C cuts in."""
+
+import os
+import signal
+import sys
+
+import pytest
+from harness import until
+
+CALLS = """
+import subprocess
+from concurrent.futures import ProcessPoolExecutor
+SCRIPT = "(echo started >> acted; while [ -e hold-a ]; do sleep 0.02; done; echo ended >> acted); :"
+
+def call(item):
+    subprocess.run("exit 1", shell=True)
+    subprocess.run(SCRIPT, shell=True, **OPTIONS)
+
+async def acall(item):
+    await (await asyncio.create_subprocess_shell(SCRIPT)).wait()
+
+def own_loop(**options):
+    for task in batch.tasks(["a"], **options):
+        with task:
+            call(task.item)
+
+OPTIONS = {}
+"""
+TIMEOUTS = {
+    "inline": 'batch.map(call, ["a"], timeout=1)',
+    "its own, in a thread": 'OPTIONS["timeout"] = 1; batch.map(call, ["a"], jobs=2)',
+    "coroutine": 'asyncio.run(batch.amap(acall, ["a"], timeout=1))',
+    "pool": 'batch.map(call, ["a"], timeout=1, executor=ProcessPoolExecutor(1))',
+    "own loop": "own_loop(timeout=1)",
+}
+PRESSED = {
+    "inline": 'batch.map(call, ["a"])',
+    "thread": 'batch.map(call, ["a"], jobs=2)',
+    "coroutine": 'asyncio.run(batch.amap(acall, ["a"]))',
+    "os.system": 'batch.map(lambda item: os.system(SCRIPT), ["a"])',
+}
+
+
+def start(shell, source):
+    shell.write("hold-a")
+    shell.write("job.py", f'import asyncio, os, fourstate\nbatch = fourstate.Batch("job")\n{CALLS}\n{source}')
+    return shell.start("job.py", program=sys.executable)
+
+
+@pytest.mark.parametrize("source", TIMEOUTS.values(), ids=TIMEOUTS)
+def test_nothing_of_a_call_that_timed_out_lives_on(shell, batch, source):
+    start(shell, source).wait()
+    assert batch.status().errors["a"].startswith("timeout")
+    assert not shell.processes()
+
+
+@pytest.mark.parametrize("source", PRESSED.values(), ids=PRESSED)
+def test_a_call_whose_program_died_of_ctrl_c_is_interrupted(shell, batch, source):
+    started = start(shell, source)
+    until(lambda: shell.lines() == ["started"])
+    os.killpg(started.popen.pid, signal.SIGINT)
+    assert started.wait() == -signal.SIGINT
+    assert batch.status().held == ["a"]
+
+
+def test_a_call_whose_program_was_spared_succeeds(shell, batch):
+    started = start(shell, 'OPTIONS["start_new_session"] = True; batch.map(call, ["a"])')
+    until(lambda: shell.lines() == ["started"])
+    os.killpg(started.popen.pid, signal.SIGINT)
+    until(lambda: "Ctrl-C again" in started.stderr)
+    shell.remove("hold-a")
+    assert started.wait() == -signal.SIGINT
+    assert (batch.status().succeeded, shell.lines()) == (["a"], ["started", "ended"])
+
+
+def test_a_call_may_interrupt_its_own_program(shell, batch):
+    source = """
+def record(item):
+    recorder = subprocess.Popen(["sleep", "600"])
+    recorder.send_signal(2)
+    return recorder.wait()
+batch.map(record, ["a"])
+"""
+    assert start(shell, source).wait() == 0
+    assert batch.status().values() == [-signal.SIGINT]
