@@ -2,14 +2,16 @@
 
 import os
 import signal
+import subprocess
 import sys
 
+import psutil
 import pytest
 from harness import until
 
 CALLS = """
 import subprocess
-from concurrent.futures import ProcessPoolExecutor
+from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 SCRIPT = "(echo started >> acted; while [ -e hold-a ]; do sleep 0.02; done; echo ended >> acted); :"
 
 def call(item):
@@ -18,6 +20,12 @@ def call(item):
 
 async def acall(item):
     await (await asyncio.create_subprocess_shell(SCRIPT)).wait()
+
+def giving_up(item):
+    try:
+        call(item)
+    except subprocess.TimeoutExpired as error:
+        raise RuntimeError("slow") from error
 
 def own_loop(**options):
     for task in batch.tasks(["a"], **options):
@@ -31,6 +39,8 @@ TIMEOUTS = {
     "its own, in a thread": 'OPTIONS["timeout"] = 1; batch.map(call, ["a"], jobs=2)',
     "coroutine": 'asyncio.run(batch.amap(acall, ["a"], timeout=1))',
     "pool": 'batch.map(call, ["a"], timeout=1, executor=ProcessPoolExecutor(1))',
+    "its own, wrapped": 'OPTIONS["timeout"] = 1; batch.map(giving_up, ["a"], retries=1)',
+    "os.system": 'batch.map(lambda item: os.system(SCRIPT), ["a"], timeout=1)',
     "own loop": "own_loop(timeout=1)",
 }
 PRESSED = {
@@ -38,6 +48,8 @@ PRESSED = {
     "thread": 'batch.map(call, ["a"], jobs=2)',
     "coroutine": 'asyncio.run(batch.amap(acall, ["a"]))',
     "os.system": 'batch.map(lambda item: os.system(SCRIPT), ["a"])',
+    "not waited for": 'batch.map(lambda item: os.popen(SCRIPT).read(), ["a"])',
+    "in a thread of its own": 'batch.map(lambda item: ThreadPoolExecutor(1).submit(call, item).result(), ["a"])',
 }
 
 
@@ -61,6 +73,46 @@ def test_a_call_whose_program_died_of_ctrl_c_is_interrupted(shell, batch, source
     os.killpg(started.popen.pid, signal.SIGINT)
     assert started.wait() == -signal.SIGINT
     assert batch.status().held == ["a"]
+
+
+def test_a_step_whose_program_died_of_ctrl_c_is_taken_again(shell, batch):
+    source = 'batch.map(lambda item: fourstate.current().step("one", call, item), ["a"], idempotent=True)'
+    started = start(shell, source)
+    until(lambda: shell.lines() == ["started"])
+    os.killpg(started.popen.pid, signal.SIGINT)
+    started.wait()
+    shell.remove("hold-a")
+    assert shell.start("job.py", program=sys.executable).wait() == 0
+    assert shell.lines() == ["started", "started", "ended"]
+
+
+def test_what_is_left_of_a_program_that_a_call_gave_up_on_is_ended_before_its_retry(shell, batch):
+    source = """
+def again(item):
+    try:
+        subprocess.run(SCRIPT, shell=True, timeout=0.3)
+    except subprocess.TimeoutExpired:
+        raise fourstate.Retry("slow", after=0) from None
+batch.map(again, ["a"])
+"""
+    assert start(shell, source).wait() == 0
+    assert batch.status().failed == ["a"] and not shell.processes()
+
+
+def test_os_system_gives_what_it_always_does(batch):
+    scripts = ["true", "exit 3", "kill -TERM $$"]
+    assert batch.map(lambda script: os.system(script), scripts).values() == list(map(os.system, scripts))
+
+
+@pytest.mark.filterwarnings("ignore::ResourceWarning")
+def test_programs_that_nobody_waits_for_do_not_pile_up(batch):
+    def call(item):
+        before = psutil.Process().num_fds()
+        for _ in range(200):
+            subprocess.Popen(["true"], stdout=subprocess.PIPE).stdout.read()
+        return psutil.Process().num_fds() - before
+
+    assert batch.map(call, ["a"]).value("a") < 50
 
 
 def test_a_call_whose_program_was_spared_succeeds(shell, batch):

@@ -1,4 +1,5 @@
 import asyncio
+import contextlib
 import signal
 import threading
 import time
@@ -35,6 +36,26 @@ def test_a_call_that_makes_something_else_of_its_timeout_is_still_interrupted(ba
             with task:
                 call(task.item)
     assert batch.status().held == ["a"]
+
+
+def test_a_step_that_catches_its_timeout_has_not_finished(batch):
+    def slow():
+        with contextlib.suppress(BaseException):
+            time.sleep(600)
+        return "fallback"
+
+    async def aslow():
+        with contextlib.suppress(BaseException):
+            await asyncio.sleep(600)
+        return "fallback"
+
+    async def acall(item):
+        return await fourstate.current().astep("one", aslow)
+
+    batch.map(lambda item: fourstate.current().step("one", slow), ["a"], timeout=0.5)
+    assert batch.status().held == ["a"] and "fallback" not in str(batch.show("a"))
+    asyncio.run(batch.amap(acall, ["a"], timeout=0.5, new=True))
+    assert batch.status().held == ["a"] and "fallback" not in str(batch.show("a"))
 
 
 def test_a_timeout_may_be_longer_than_any_timer(batch):

@@ -31,6 +31,7 @@ class CtrlC:
             handler = signals.handler_of(signal.SIGINT)
             if handler is _handle or _is_stock(handler):
                 _listeners.append(self)
+                marking.keep_unclaimed(True)
             if handler is not _handle and _is_stock(handler):
                 _displaced = signals.set_handler(signal.SIGINT, _handle)
             if _listeners and signals.handler_of(signal.SIGHUP) is signal.SIG_DFL:
@@ -85,6 +86,7 @@ def _hang_up(number: int, _: FrameType | None) -> None:
 
 
 def _restore() -> None:
+    marking.keep_unclaimed(False)
     if signals.handler_of(signal.SIGHUP) is _hang_up:
         signals.set_handler(signal.SIGHUP, signal.SIG_DFL)
     if signals.handler_of(signal.SIGINT) is _handle:

@@ -90,7 +90,8 @@ def _proves_session(member: ProcessFacts, trail: Trail) -> bool:
 
 
 def send(processes: Iterable[Process], number: int) -> None:
-    for process in processes:
+    """The oldest first. A shell whose child went before it would run its next command."""
+    for process in sorted(processes, key=lambda one: (one.alive_at, one.pid)):
         if process.alive():
             with suppress(ProcessLookupError, PermissionError):
                 os.kill(process.pid, number)

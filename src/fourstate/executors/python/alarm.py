@@ -7,6 +7,7 @@ from types import FrameType
 from typing import Any
 
 from fourstate.core.states import Cause
+from fourstate.executors.python.attempt import running
 from fourstate.executors.python.calls import Cut
 from fourstate.system import signals
 from fourstate.system.shield import is_shielded, shielded
@@ -55,6 +56,8 @@ class TimeLimit:
         if self._seconds is None:
             return
         if not is_shielded(frame):
+            if attempt := running.get():
+                attempt.note_break(Cause.TIMEOUT)
             self._cut = timed_out(self._seconds)
             raise self._cut
         signals.set_timer(_SOON)

@@ -71,7 +71,7 @@ def _token_of(attempt: "Attempt | None") -> str | None:
 
 
 def has_started_programs(attempt: "Attempt") -> bool:
-    return bool(marking.started) and _token_of(attempt) in marking.started
+    return bool(marking.started) and started_programs.may_have_any(str(_token_of(attempt)))
 
 
 def with_its_programs(attempt: "Attempt", outcome: Outcome) -> Outcome:
@@ -88,12 +88,13 @@ def track_children() -> None:
 
 
 class Attempt:
-    __slots__ = ("_cut", "_deadline", "_home", "_in_step", "_job", "_stamps", "_taken")
+    __slots__ = ("_cut", "_deadline", "_home", "_in_step", "_job", "_stamps", "_taken", "_was_broken_into")
 
     def __init__(self, home: Home, job: Start | Check) -> None:
         self._home = home
         self._job = job
         self._cut: str | None = None
+        self._was_broken_into = False
         self._deadline = home.timeout and time.monotonic() + home.timeout
         self._taken: set[str] | None = None
         self._in_step = ""
@@ -148,6 +149,11 @@ class Attempt:
 
     def take_no_more_steps(self, cause: Cause) -> None:
         self._cut = cause
+
+    def note_break(self, cause: Cause) -> None:
+        """Something is being raised into the call. If a step catches that, what it returns is no value."""
+        self._cut = cause
+        self._was_broken_into = True
 
     def step(self, name: str, fn: Callable[..., Value], /, *args: Any, type: Any = None, **kwargs: Any) -> Value:
         """Call `fn`, unless an earlier attempt finished this step, and return its value as it is stored.
@@ -216,6 +222,10 @@ class Attempt:
         return None
 
     def _end(self, name: str, value: Raw) -> bytes:
+        if self._was_broken_into:
+            raise Cut(self._cut or Cause.TIMEOUT, f"cut off in the step {name!r}")
+        if has_started_programs(self) and started_programs.were_cut_off(str(_token_of(self))):
+            raise Cut(Cause.SIGNAL, started_programs.ENDED_BY_THE_SIGNAL)
         inline, file = values.place(self._home.journal.log, value)
         stamp = step_files.only_read(self._stamps)
         self._record(

@@ -180,7 +180,7 @@ def _cutoff(error: BaseException) -> str | None:
         return Cause.SIGNAL
     if "CalledProcessError" in names and getattr(error, "returncode", 0) in _STOPPED_CODES:
         return Cause.SIGNAL
-    if "TimeoutExpired" in names or may_have_been_sent(error):
+    if any("TimeoutExpired" in class_names(link) for link in _links(error)) or may_have_been_sent(error):
         return Cause.TIMEOUT if timed_out(error) else Cause.LOST_CONNECTION
     return None
 

@@ -31,7 +31,7 @@ class Coroutines(InboxExecutor):
     def __init__(self, name: str, function: Any, keywords: Mapping[str, Any]) -> None:
         super().__init__(name, function, keywords)
         self._side_threads = ThreadPoolExecutor(keywords.get("jobs", 1), "fourstate")
-        self._flying: dict[int, tuple[Start, asyncio.Task[None]]] = {}  # by slot
+        self._flying: dict[int, tuple[Start, asyncio.Task[None], Attempt]] = {}  # by slot
         self._cuts: dict[int, Cause] = {}  # why the call in a slot was cancelled
         self._inspections: dict[int, asyncio.Task[None]] = {}  # by slot
 
@@ -59,7 +59,7 @@ class Coroutines(InboxExecutor):
 
     def cancel_all(self) -> None:
         """For the event loop's thread. Unlike an `End`, it does not wait for the run loop, and may be repeated."""
-        for start, _ in list(self._flying.values()):
+        for start, _, _ in list(self._flying.values()):
             self._cancel(start, Cause.SIGNAL, again=True)
 
     async def aside(self, work: Callable[[], Value]) -> Value:
@@ -81,9 +81,10 @@ class Coroutines(InboxExecutor):
                 self.inbox.put((start, calls.never_began()))
             return
         for start in starts:
-            task = self.event_loop.create_task(self._call(start))
+            attempt = Attempt(self, start)
+            task = self.event_loop.create_task(self._call(start, attempt))
             if not task.done():  # an eager task factory has run it already
-                self._flying[start.slot] = (start, task)
+                self._flying[start.slot] = (start, task, attempt)
 
     def _cancel(self, start: Start, cause: Cause, again: bool = False) -> None:
         flight = self._flying.get(start.slot)
@@ -97,11 +98,12 @@ class Coroutines(InboxExecutor):
                 self.inbox.put((start, calls.never_began()))
 
         self._cuts.setdefault(start.slot, cause)
-        flight[1].add_done_callback(if_unreported)
-        flight[1].cancel()
+        _, task, attempt = flight
+        attempt.note_break(cause)
+        task.add_done_callback(if_unreported)
+        task.cancel()
 
-    async def _call(self, start: Start) -> None:
-        attempt = Attempt(self, start)
+    async def _call(self, start: Start, attempt: Attempt) -> None:
         running.set(attempt)
         failure: BaseException | None = None
         try:

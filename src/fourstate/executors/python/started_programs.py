@@ -1,4 +1,7 @@
-"""What the programs that a call started mean for its outcome, and what its outcome means for them."""
+"""What the programs that a call started mean for its outcome, and what its outcome means for them.
+
+Both may wait, so they are not for the run loop or an event loop.
+"""
 
 import time
 from contextlib import suppress
@@ -7,25 +10,33 @@ from msgspec.structs import replace
 
 from fourstate.core.outcomes import Outcome
 from fourstate.core.records import ABSENT
-from fourstate.core.states import INTERRUPTED, Cause
+from fourstate.core.states import INTERRUPTED, SUCCEEDED, Cause
 from fourstate.system import marking, processes
 
-_CUT_OFF = (Cause.TIMEOUT, Cause.SIGNAL, "TimeoutError", "TimeoutExpired")  # the last two under `retry_on`
+ENDED_BY_THE_SIGNAL = "the signal also ended a program that it may have started"
+_CUT_OFF = (Cause.TIMEOUT, Cause.SIGNAL, "TimeoutError")  # the last is under `retry_on`
 _FOR_THE_HANDLER = 0.25  # only the main thread handles a signal, and another may see a program die of it first
 
 
-def settled(token: str, outcome: Outcome) -> Outcome:
-    """Call it as the call ends, and not in the run loop, since it may wait."""
-    programs = marking.started[token]
-    if outcome.state != INTERRUPTED and programs.look_cut_off and not programs.were_cut_off:
+def may_have_any(token: str) -> bool:
+    return token in marking.started or marking.UNCLAIMED in marking.started
+
+
+def were_cut_off(token: str) -> bool:
+    """We kept the KeyboardInterrupt from the call, so it went on as if its program had done the work."""
+    own = marking.started.get(token)
+    if own and own.look_cut_off() and not own.were_cut_off():
         time.sleep(_FOR_THE_HANDLER)
-    del marking.started[token]
-    # We kept the KeyboardInterrupt from the call, so it went on as if its program had done the work.
-    if outcome.state != INTERRUPTED and programs.were_cut_off:
-        detail = "the signal also ended a program that it had started"
-        outcome = replace(outcome, state=INTERRUPTED, cause=Cause.SIGNAL, detail=detail, value=ABSENT)
+    return any(programs and programs.were_cut_off() for programs in (own, marking.started.get(marking.UNCLAIMED)))
+
+
+def settled(token: str, outcome: Outcome) -> Outcome:
+    """Call it as the call ends."""
+    if outcome.state != INTERRUPTED and were_cut_off(token):
+        outcome = replace(outcome, state=INTERRUPTED, cause=Cause.SIGNAL, detail=ENDED_BY_THE_SIGNAL, value=ABSENT)
+    own = marking.started.pop(token, None)
     # Or an inspection would find nothing done, and a second attempt would work beside the first.
-    if outcome.cause in _CUT_OFF:
+    if own and outcome.state != SUCCEEDED and (outcome.cause in _CUT_OFF or own.has_killed_one()):
         with suppress(OSError):  # as with no descriptor left. The outcome must still be told
             processes.end(processes.Trail(token))
     return outcome
