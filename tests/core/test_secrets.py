@@ -65,6 +65,7 @@ def test_a_secret_is_hidden_and_its_surroundings_are_kept(around, secret):
         "commit 9fceb02d0ae598e95dc970b74767f19372d61af8",
         "https://example.com:8080/a@b",
         '{"url":"http://db:80","mail":"a@b"}',
+        "token_type=bearer expires_in=3600",
         "PWD=/home/me/job2027",
         "TOKEN_URL=auth2027.example",
         'input("Your password: ") + suffix("x")',

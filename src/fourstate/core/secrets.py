@@ -34,7 +34,7 @@ _IS_GIVEN = r"""\\?["']?\]?[ ]{0,2}(?:=>|[=:])[ ]{0,2}"""  # between a name and 
 _OPENING = r"""\\?["']"""
 _LIKE_A_KEY = r"(?=[\w.~+/=%-]{0,200}?\d)(?=[\w.~+/=%-]{0,200}?[a-z])([\w.~+/=%-]{8,})"
 _BY_NAME = rf"""
-    (?:bearer|basic)[ ]{_LIKE_A_KEY}
+    (?:bearer|basic)[ ](?!\w{{1,40}}=\w){_LIKE_A_KEY}
   | (?:{_KEY}|api[ ]key|accountkey|-signature){_WHICH}{_IS_GIVEN}(?:{_OPENING})?{_LIKE_A_KEY}
   | authorization{_IS_GIVEN}(?:{_OPENING})?(?:[a-z]{{3,10}}[ ])?{_LIKE_A_KEY}
   | cookie:[ ]\w{{1,40}}={_LIKE_A_KEY}

@@ -100,6 +100,31 @@ def test_only_setups_own_files_are_set_aside_however_they_are_touched(shell, rep
     assert files_on(repo, "fourstate/list/a") == [".gitignore", "conf/own"]
 
 
+def kept_text(shell, repo, path):
+    return [repo.git("show", f"{ref}:{path}") for ref in worktree(shell, "a")["kept"] if "by-products" in ref]
+
+
+def test_what_a_task_writes_in_setups_folders_is_kept_off_the_branch(shell, repo):
+    setup = 'git clone -q "$TOP" tools; mkdir env; touch env/pyvenv.cfg; ln -s "$TOP/.git" link'
+    run(shell, "a", 'touch {}; echo work | tee env/own tools/shared; ln -sfn "$TOP/.git" link', "--setup", setup)
+    assert files_on(repo, "fourstate/list/a") == ["a"]
+    assert kept_text(shell, repo, "tools/shared") == kept_text(shell, repo, "env/own") == ["work"]
+
+
+@pytest.mark.parametrize("ending", ["git stash -q", "exit 1"])
+def test_work_in_a_submodule_outlasts_the_task(shell, repo, ending):
+    repo.git("-c", "protocol.file.allow=always", "submodule", "add", str(repo.path), "lib")
+    repo.commit("Add a submodule")
+    shell.env.update({f"GIT_{who}_{what}": "t" for who in ("AUTHOR", "COMMITTER") for what in ("NAME", "EMAIL")})
+    setup = "git -c protocol.file.allow=always submodule update --init"
+    run(shell, "a", f": {{}}; cd lib; echo work > shared; {ending}", "--setup", setup, code=None)
+    if ending == "exit 1":
+        shell("discard", "a")
+        assert kept_text(shell, repo, "lib/shared") == ["work"]
+    else:
+        assert repo.git("-C", worktree(shell, "a")["tree"] + "/lib", "show", "stash:shared") == "work"
+
+
 def test_an_inspection_does_not_take_setups_files_for_work(shell, repo):
     run(shell, "a", ": {}; kill -9 $$", "--setup", "echo SECRET=1 > .env", code=3)
     shell("resolve", "a", "--inspect", '[ -n "$(git status --porcelain)" ] || exit 10')

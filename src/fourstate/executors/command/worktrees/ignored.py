@@ -22,13 +22,13 @@ def _others(git: Git, *options: str) -> list[str]:
     paths = []
     for entry in git("ls-files", "-z", "--others", *options, "--exclude-standard", "--directory").split("\0")[:-1]:
         if entry.endswith("/"):
-            paths += _files_under(git.folder, entry.rstrip("/"))
+            paths += files_under(git.folder, entry.rstrip("/"))
         else:
             paths.append(entry)
     return list(dict.fromkeys(paths))
 
 
-def _files_under(top: str, start: str) -> list[str]:
+def files_under(top: str, start: str) -> list[str]:
     """A cache stands as its folder."""
     paths = []
     for folder, subfolders, names in os.walk(os.path.join(top, start)):

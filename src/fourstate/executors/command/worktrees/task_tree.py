@@ -9,17 +9,15 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
-from fourstate.core.hashing import blake2b
 from fourstate.executors.command.worktrees import setup_files, trash
-from fourstate.executors.command.worktrees.ignored import ignored_files, untracked_caches
+from fourstate.executors.command.worktrees.extras import Extras, after_setup, is_a_repository, stamp_of, stamps_of
+from fourstate.executors.command.worktrees.ignored import ignored_files
 from fourstate.executors.command.worktrees.repository import Repository
 from fourstate.system import disk
 from fourstate.system.git import GitError, shown
 
-Stamps = dict[str, tuple[int, int]]  # by path: its size and its time
 _BY_PRODUCTS = "by-products"
 _MOST_BY_PRODUCT_BYTES = 100_000_000
-_MOST_DIGESTED_BYTES = 1_000_000
 
 
 class Placement(Struct):
@@ -28,18 +26,6 @@ class Placement(Struct):
     branch: str
     folder: str
     base: str  # the commit that the task's own work begins from
-
-
-class Extras(Struct):
-    """Uncommitted files that are not the task's work, as long as they stay as they were found."""
-
-    of_setup: Stamps = {}
-    of_checkers: Stamps = {}
-    digests: dict[str, str] = {}  # of setup's small files, since writing one again as it was is no edit
-    caches: tuple[str, ...] = ()  # setup's folders such as node_modules/, whatever becomes of them
-
-    def came_from_setup(self, path: str) -> bool:
-        return shown(path) in self.of_setup or shown(path).startswith(self.caches)
 
 
 class ByProducts(Struct):
@@ -76,14 +62,7 @@ class TaskTree:
 
     def mark_ready(self, *, was_set_up: bool) -> None:
         """From here on, what is in it is kept. A tree that is only for looking at is never marked."""
-        self._write_note(self._set_aside_setup_files() if was_set_up else Extras())
-
-    def _set_aside_setup_files(self) -> Extras:
-        caches = tuple(untracked_caches(self._git))
-        made = [path for path in self._git.uncommitted() if not path.startswith(caches)] + ignored_files(self._git)
-        setup_files.list_as_ignored(self._git, [*caches, *made])
-        digests = {shown(path): digest for path in made if (digest := self._digest(path))}
-        return Extras(of_setup=self._stamps(made), digests=digests, caches=tuple(map(shown, caches)))
+        self._write_note(after_setup(self._git) if was_set_up else Extras())
 
     def hide_setup_files(self, env: dict[bytes, bytes]) -> None:
         """From the git of a program that has this environment."""
@@ -167,7 +146,7 @@ class TaskTree:
         """Files that are untracked now are a checker's by-products, and stay off the branch."""
         untracked = self._git("ls-files", "-z", "--others", "--exclude-standard").split("\0")[:-1]
         extras = self._read_note()
-        of_checkers = self._stamps([path for path in untracked if not extras.came_from_setup(path)])
+        of_checkers = stamps_of(self._git, [path for path in untracked if not extras.came_from_setup(path)])
         if of_checkers != extras.of_checkers:
             self._write_note(replace(extras, of_checkers=of_checkers))
 
@@ -175,7 +154,7 @@ class TaskTree:
         """Commit the work and remove the folder, unless it holds what no ref should. Returns the tip."""
         tip = self.commit(message)
         by_products = self._by_products()
-        size = sum(self._stamp(path)[0] for path in by_products)
+        size = sum(stamp_of(self._git, path)[0] for path in by_products)
         if size <= _MOST_BY_PRODUCT_BYTES and not self._has_inner_repository(tip):
             self._remove(by_products, delete)
         return tip
@@ -203,12 +182,13 @@ class TaskTree:
 
     def ignored_since(self, moment: float) -> list[str]:
         """The files that git ignores, and that were written after that time."""
-        return [shown(path) for path in ignored_files(self._git) if self._stamp(path)[1] > moment * 1e9]
+        return [shown(path) for path in ignored_files(self._git) if stamp_of(self._git, path)[1] > moment * 1e9]
 
     def _by_products(self) -> list[str]:
-        """The new files of checkers, and the ignored files that --setup did not leave as they are."""
+        """The new files of checkers, and what the task wrote among ignored files and in setup's folders."""
         extras = self._read_note()
-        paths = [path for path in ignored_files(self._git) if not self._is_as_setup_left_it(path, extras)]
+        paths = [path for path in ignored_files(self._git) if not extras.is_as_setup_left_it(self._git, path)]
+        paths += extras.written_in_folders(self._git)
         if extras.of_checkers:
             paths += [path for path in self._git.uncommitted() if shown(path) in extras.of_checkers]
         return paths
@@ -217,18 +197,12 @@ class TaskTree:
         changed = self._git("diff-tree", "-r", "-z", "--name-only", self.placement.base, tip).split("\0")[:-1]
         extras = self._read_note()
         paths = [*changed, *(path for path in self._git.uncommitted() if not extras.came_from_setup(path))]
-        return any(Path(self.placement.folder, path, ".git").exists() for path in paths)
+        return any(is_a_repository(self._git, path) for path in paths) or extras.has_inner_commits(self._git)
 
     def _own_paths(self) -> list[str]:
         extras = self._read_note()
-        paths = (path for path in self._git.uncommitted() if not self._is_as_setup_left_it(path, extras))
-        return [path for path in paths if extras.of_checkers.get(shown(path)) != self._stamp(path)]
-
-    def _is_as_setup_left_it(self, path: str, extras: Extras) -> bool:
-        name = shown(path)
-        if name.startswith(extras.caches) or extras.of_setup.get(name) == self._stamp(path):
-            return True
-        return name in extras.digests and extras.digests[name] == self._digest(path)
+        paths = (path for path in self._git.uncommitted() if not extras.is_as_setup_left_it(self._git, path))
+        return [path for path in paths if extras.of_checkers.get(shown(path)) != stamp_of(self._git, path)]
 
     def _write_tree(self, paths: list[str]) -> str:
         if not paths:
@@ -248,25 +222,8 @@ class TaskTree:
             return git("write-tree")
 
     def _is_unborn_repository(self, path: str) -> bool:
-        place = Path(self.placement.folder, path)
-        return (place / ".git").exists() and self._git.inside(str(place)).commit_of("HEAD") is None
-
-    def _stamps(self, paths: list[str]) -> Stamps:
-        return {shown(path): self._stamp(path) for path in paths}
-
-    def _stamp(self, path: str) -> tuple[int, int]:
-        try:
-            found = os.lstat(os.path.join(self.placement.folder, path))
-        except OSError:
-            return 0, 0
-        return found.st_size, found.st_mtime_ns
-
-    def _digest(self, path: str) -> str | None:
-        file = Path(self.placement.folder, path)
-        with suppress(OSError):
-            if file.is_file() and file.stat().st_size <= _MOST_DIGESTED_BYTES:
-                return blake2b(file.read_bytes(), digest_size=16).hexdigest()
-        return None
+        inner = self._git.inside(os.path.join(self.placement.folder, path))
+        return is_a_repository(self._git, path) and inner.commit_of("HEAD") is None
 
     def _read_note(self) -> Extras:
         return msgspec.json.decode(self._note.read_bytes(), type=Extras)
