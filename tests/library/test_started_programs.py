@@ -21,6 +21,9 @@ def call(item):
 async def acall(item):
     await (await asyncio.create_subprocess_shell(SCRIPT)).wait()
 
+async def aread(item):
+    return await (await asyncio.create_subprocess_shell(SCRIPT, stdout=subprocess.PIPE)).stdout.read()
+
 def giving_up(item):
     try:
         call(item)
@@ -49,6 +52,8 @@ PRESSED = {
     "coroutine": 'asyncio.run(batch.amap(acall, ["a"]))',
     "os.system": 'batch.map(lambda item: os.system(SCRIPT), ["a"])',
     "not waited for": 'batch.map(lambda item: os.popen(SCRIPT).read(), ["a"])',
+    "not waited for, in a thread": 'batch.map(lambda item: os.popen(SCRIPT).read(), ["a"], jobs=2)',
+    "not waited for, in a coroutine": 'asyncio.run(batch.amap(aread, ["a"]))',
     "in a thread of its own": 'batch.map(lambda item: ThreadPoolExecutor(1).submit(call, item).result(), ["a"])',
 }
 

@@ -3,6 +3,7 @@
 import os
 import signal
 import subprocess
+import time
 from contextlib import suppress
 from typing import Any
 
@@ -12,13 +13,18 @@ _BY_THE_TERMINAL = (-signal.SIGINT, -signal.SIGHUP, 128 + signal.SIGINT, 128 + s
 _KILLED = (-signal.SIGKILL, -signal.SIGTERM)
 _LEAST_ROOM = 8
 _TO_DIE = 0.1  # seconds from a program's closing its output to its having an exit code
+_BETWEEN_LOOKS = 0.0005
+_FOR_THE_HANDLER = 0.25  # only the main thread handles a signal, and another may see a program die of it first
 
 
 class Popens:
     def __init__(self) -> None:
         self._kept: list[subprocess.Popen[Any]] = []
         self._room = _LEAST_ROOM
-        self._apart: set[int] = set()  # the pids of those that the terminal does not reach
+        # These three hold pids.
+        self._apart: set[int] = set()  # the terminal does not reach them
+        self._outlasting: set[int] = set()  # waited for once, in vain
+        self._explained: set[int] = set()  # ended by a signal that this process did not get
         self._alive_at_signal: list[subprocess.Popen[Any]] | None = None  # once there has been one
 
     def add(self, program: "subprocess.Popen[Any]") -> None:
@@ -37,7 +43,7 @@ class Popens:
 
     def note_signal(self) -> None:
         if self._alive_at_signal is None:
-            self._alive_at_signal = [one for one in self._in_reach() if one.returncode is None]
+            self._alive_at_signal = [one for one in self._in_reach() if _exit_code(one) is None]
 
     def _in_reach(self) -> "list[subprocess.Popen[Any]]":
         return [one for one in self._kept if one.pid not in self._apart]
@@ -46,18 +52,31 @@ class Popens:
         """As `subprocess.run` does at its timeout. What that program had started lives on."""
         return any(one.returncode in _KILLED for one in self._kept)
 
-    def look_cut_off(self) -> bool:
-        """By an exit code alone. The code that started the program may have sent that signal itself."""
-        return any(one.returncode in _BY_THE_TERMINAL for one in self._in_reach())
+    def let_finish_dying(self) -> None:
+        """A program's output can be read to its end a moment before it has an exit code."""
+        for program in self._in_reach():
+            if program.stdout and program.pid not in self._outlasting and _exit_code(program, _TO_DIE) is None:
+                self._outlasting.add(program.pid)
 
     def were_cut_off(self) -> bool:
+        """An exit code alone does not tell, since the code that started a program may have sent it that signal."""
+        signalled = {one.pid for one in self._in_reach() if _exit_code(one) in _BY_THE_TERMINAL} - self._explained
+        if signalled and self._alive_at_signal is None:
+            time.sleep(_FOR_THE_HANDLER)
         if self._alive_at_signal is None:
+            self._explained |= signalled
             return False
-        return self.look_cut_off() or any(map(_has_ended_badly, self._alive_at_signal))
+        return bool(signalled) or any(_exit_code(one, _TO_DIE) for one in self._alive_at_signal)
 
 
-def _has_ended_badly(program: "subprocess.Popen[Any]") -> bool:
-    """Its output may have been read to the end without anybody's waiting for it."""
-    with suppress(subprocess.TimeoutExpired):
-        return program.wait(_TO_DIE) != 0
-    return False
+def _exit_code(program: "subprocess.Popen[Any]", patience: float = 0.0) -> int | None:
+    """As Popen gives it. The program is left for its owner to reap, or asyncio would lose its code."""
+    deadline = time.monotonic() + patience
+    while program.returncode is None:
+        with suppress(ChildProcessError, AttributeError):  # it has just been reaped; macOS has `waitid` from 3.13
+            if ended := os.waitid(os.P_PID, program.pid, os.WEXITED | os.WNOHANG | os.WNOWAIT):
+                return ended.si_status if ended.si_code == os.CLD_EXITED else -ended.si_status
+        if time.monotonic() >= deadline:
+            return None
+        time.sleep(_BETWEEN_LOOKS)
+    return int(program.returncode)

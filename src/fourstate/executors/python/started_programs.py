@@ -3,7 +3,6 @@
 Both may wait, so they are not for the run loop or an event loop.
 """
 
-import time
 from contextlib import suppress
 
 from msgspec.structs import replace
@@ -15,7 +14,6 @@ from fourstate.system import marking, processes
 
 ENDED_BY_THE_SIGNAL = "the signal also ended a program that it may have started"
 _CUT_OFF = (Cause.TIMEOUT, Cause.SIGNAL, "TimeoutError")  # the last is under `retry_on`
-_FOR_THE_HANDLER = 0.25  # only the main thread handles a signal, and another may see a program die of it first
 
 
 def may_have_any(token: str) -> bool:
@@ -25,8 +23,8 @@ def may_have_any(token: str) -> bool:
 def were_cut_off(token: str) -> bool:
     """We kept the KeyboardInterrupt from the call, so it went on as if its program had done the work."""
     own = marking.started.get(token)
-    if own and own.look_cut_off() and not own.were_cut_off():
-        time.sleep(_FOR_THE_HANDLER)
+    if own:
+        own.let_finish_dying()
     return any(programs and programs.were_cut_off() for programs in (own, marking.started.get(marking.UNCLAIMED)))
 
 
