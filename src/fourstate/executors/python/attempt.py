@@ -76,7 +76,7 @@ def has_started_programs(attempt: "Attempt") -> bool:
 
 def with_its_programs(attempt: "Attempt", outcome: Outcome) -> Outcome:
     """The outcome of a call that has just ended, in the light of any programs that it started. It may wait."""
-    if not has_started_programs(attempt):
+    if not (marking.started and has_started_programs(attempt)):  # the first test spares most calls the second
         return outcome
     return started_programs.settled(str(_token_of(attempt)), outcome)
 
