@@ -121,14 +121,20 @@ def test_a_task_whose_stream_keeps_dropping_ends_up_with_a_person(agents):
     assert (row["cause"], row["next"], row["attempts"]) == ("lost connection", "person", 3)
 
 
+def checks_of(agents, id):
+    return sum(event["type"] == "result" and event.get("step") == 2 for event in agents.shown(id)["history"])
+
+
 def test_a_failure_of_the_agent_itself_uses_up_no_fix(agents):
-    refusals = [Refuse(400, message="Bad request")]
-    agents.api.model = lambda _: refusals.pop() if refusals else Say("Done.")
+    def model(_):
+        return Refuse(400, message="Bad request") if agents.rows()["stuck"]["attempts"] == 1 else Say("Done.")
+
+    agents.api.model = model
     agents.write_prompts("stuck")
     agents.run("--then", "false", "--fix", "1", "--retries", "1", code=1)
-    assert agents.rows()["stuck"]["attempts"] == 3
+    assert checks_of(agents, "stuck") == 2
     agents("retry", code=1)
-    assert agents.rows()["stuck"]["attempts"] == 5
+    assert checks_of(agents, "stuck") == 4
 
 
 def test_fix_and_say_go_to_the_same_conversation(agents):
@@ -145,7 +151,8 @@ def test_fix_and_say_go_to_the_same_conversation(agents):
     agents.api.model = model
     agents.write_prompts("mends", "stuck")
     agents.run("--then", "make test", "--fix", "2", "-j", "2", code=1)
-    assert {id: (row["state"], row["attempts"]) for id, row in agents.rows().items()} == {
+    # Checks are counted, and not attempts: a real client may also fail to start once.
+    assert {id: (row["state"], checks_of(agents, id)) for id, row in agents.rows().items()} == {
         "mends": ("succeeded", 2),
         "stuck": ("failed", 3),
     }

@@ -124,3 +124,11 @@ def test_a_typed_clients_server_error_is_in_doubt_only_once_work_began(shell, tu
     shell.write_list(["a"])
     shell("run", "list.txt", "--", "./claude", "-p", "{}", "--output-format", "json", code=None)
     assert shell.states() == {"a": state}
+
+
+def test_the_agents_git_does_not_see_what_setup_made(agents):
+    look = Shell("git --no-optional-locks status --porcelain > seen.txt")
+    agents.api.model = lambda conversation: Say("Done.") if conversation.calls else look
+    agents.write_prompts("a")
+    agents.run("--setup", "echo SECRET=1 > .env")
+    assert agents.files_on("a") == {"seen.txt": "?? seen.txt"}
