@@ -4,6 +4,7 @@ import os
 import subprocess
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from fourstate.errors import FourstateError
@@ -73,6 +74,10 @@ class Git:
     def top(self) -> str:
         """The top folder of the work tree."""
         return self("rev-parse", "--show-toplevel")
+
+    def own_folder(self) -> Path:
+        """Where git keeps this work tree's own state."""
+        return Path(self("rev-parse", "--absolute-git-dir"))
 
     def commit_of(self, name: str) -> str | None:
         return self.attempt("rev-parse", "--quiet", "--verify", f"{name}^{{commit}}")[1] or None

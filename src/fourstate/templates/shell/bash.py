@@ -19,10 +19,7 @@ _BASH_VARIABLE = r"S?RANDOM|SECONDS|EUID|UID|PIPESTATUS|EPOCH\w+|BASH\w*|OSTYPE"
 _BASH_USAGE = r"echo -[nE]*e\w*(?= )|(\[|test) .* == |\w+\+="
 _EXPORTED_FUNCTION = r"BASH_FUNC_(.+)(?:%%|\(\))"
 
-
-@lru_cache(maxsize=1024)
-def _found(name: str, path: str, folder: str) -> str | None:
-    return find_program(name, path, folder)
+_found = lru_cache(maxsize=1024)(find_program)
 
 
 def on_path(name: str) -> str | None:

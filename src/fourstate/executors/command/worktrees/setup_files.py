@@ -21,7 +21,7 @@ _PATTERNS = "fourstate-ignored"
 
 def list_as_ignored(git: Git, made: list[str]) -> None:
     """The list goes where git keeps the tree's own state."""
-    home = _own_folder(git)
+    home = git.own_folder()
     patterns = "".join(f"\n/{_literal(path)}" for path in made)
     disk.write_file(home / _PATTERNS, _users_patterns(git) + os.fsencode(patterns) + b"\n")
     git("config", "--file", str(home / _CONFIG), "core.excludesFile", str(home / _PATTERNS))
@@ -29,14 +29,9 @@ def list_as_ignored(git: Git, made: list[str]) -> None:
 
 def name_the_list(git: Git, env: dict[bytes, bytes]) -> None:
     """Add it to the environment of a task's step."""
-    home = _own_folder(git)
-    if (home / _CONFIG).exists():
-        setting = f"{_quoted(f'includeIf.gitdir:{_literal(str(home))}.path')}={_quoted(str(home / _CONFIG))}"
-        env[_VARIABLE] = b" ".join(filter(None, (env.get(_VARIABLE), os.fsencode(setting))))
-
-
-def _own_folder(git: Git) -> Path:
-    return Path(git("rev-parse", "--absolute-git-dir"))
+    home = git.own_folder()
+    setting = f"{_quoted(f'includeIf.gitdir:{_literal(str(home))}.path')}={_quoted(str(home / _CONFIG))}"
+    env[_VARIABLE] = b" ".join(filter(None, (env.get(_VARIABLE), os.fsencode(setting))))
 
 
 def _users_patterns(git: Git) -> bytes:

@@ -66,7 +66,7 @@ class TaskTree:
 
     def hide_setup_files(self, env: dict[bytes, bytes]) -> None:
         """From the git of a program that has this environment."""
-        if self.exists and self._read_note() != Extras():
+        if self.exists and self._read_note().set_up_at:
             setup_files.name_the_list(self._git, env)
 
     def refuse_if_in_use_elsewhere(self) -> None:
@@ -98,7 +98,7 @@ class TaskTree:
 
     def clear_locks(self) -> None:
         """Remove the locks that a killed git left in this tree. Nothing of the task may be alive."""
-        for lock in Path(self._git("rev-parse", "--absolute-git-dir")).glob("*.lock"):
+        for lock in self._git.own_folder().glob("*.lock"):
             lock.unlink()
         with suppress(OSError):
             os.unlink(self.repository.shared_folder / "refs" / "heads" / f"{self._branch}.lock")
