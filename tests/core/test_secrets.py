@@ -79,6 +79,7 @@ def test_a_variables_value_is_known_by_its_name():
     environment = {"A_TOKEN": "plainwords", "PWD": "/home/me/job", "TOKEN_COUNT": "123456789", "B_KEY": "on"}
     assert secrets_in(environment) == ["plainwords"]
     assert secrets_in({"DATABASE_URL": "postgres://me:plainwords@db/x", "SORT_KEY_2": "customer"}) == ["plainwords"]
+    assert secrets_in({"CACHE_KEY_SECRET": "plainwords"}) == ["plainwords"]
 
 
 @pytest.mark.parametrize("piece", ["sk-", "token=", "://a:", "eyJ-", "--a", "password='a", "SG.", "authorization: a"])
