@@ -24,6 +24,10 @@ async def acall(item):
 async def aread(item):
     return await (await asyncio.create_subprocess_shell(SCRIPT, stdout=subprocess.PIPE)).stdout.read()
 
+def ask(item):
+    helper.stdin.write(b"go\\n")
+    return helper.stdout.read()
+
 def giving_up(item):
     try:
         call(item)
@@ -46,6 +50,7 @@ TIMEOUTS = {
     "os.system": 'batch.map(lambda item: os.system(SCRIPT), ["a"], timeout=1)',
     "own loop": "own_loop(timeout=1)",
 }
+HELPER = 'helper = subprocess.Popen("read go; " + SCRIPT, shell=True, stdin=-1, stdout=-1, bufsize=0)'
 PRESSED = {
     "inline": 'batch.map(call, ["a"])',
     "thread": 'batch.map(call, ["a"], jobs=2)',
@@ -54,6 +59,8 @@ PRESSED = {
     "not waited for": 'batch.map(lambda item: os.popen(SCRIPT).read(), ["a"])',
     "not waited for, in a thread": 'batch.map(lambda item: os.popen(SCRIPT).read(), ["a"], jobs=2)',
     "not waited for, in a coroutine": 'asyncio.run(batch.amap(aread, ["a"]))',
+    "a helper from before the run": f'{HELPER}; batch.map(ask, ["a"])',
+    "a helper, asked in a thread": f'{HELPER}; batch.map(ask, ["a"], jobs=2)',
     "in a thread of its own": 'batch.map(lambda item: ThreadPoolExecutor(1).submit(call, item).result(), ["a"])',
 }
 
@@ -128,6 +135,27 @@ def test_a_call_whose_program_was_spared_succeeds(shell, batch):
     shell.remove("hold-a")
     assert started.wait() == -signal.SIGINT
     assert (batch.status().succeeded, shell.lines()) == (["a"], ["started", "ended"])
+
+
+@pytest.mark.parametrize("helper", ['["sleep", "600"], start_new_session=True', '["cat"], stdin=-1'])
+def test_a_helper_that_was_spared_or_had_ended_puts_no_call_in_doubt(shell, batch, helper):
+    source = f"""
+helper = subprocess.Popen({helper})
+OPTIONS["start_new_session"] = True
+def work(item):
+    if item == "a":
+        call(item)
+    elif helper.stdin:
+        helper.communicate()
+batch.map(work, ["first", "a"])
+"""
+    started = start(shell, source)
+    until(lambda: shell.lines() == ["started"])
+    os.killpg(started.popen.pid, signal.SIGINT)
+    until(lambda: "Ctrl-C again" in started.stderr)
+    shell.remove("hold-a")
+    assert started.wait() == -signal.SIGINT
+    assert batch.status().succeeded == ["first", "a"]
 
 
 def test_a_call_may_interrupt_its_own_program(shell, batch):

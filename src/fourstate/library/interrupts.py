@@ -9,7 +9,7 @@ from typing import Any
 from fourstate.api.running import Run
 from fourstate.core.scheduling.stop_request import Urgency
 from fourstate.system import marking, signals
-from fourstate.system.processes import in_forked_child
+from fourstate.system.processes import children_in_this_job, in_forked_child
 from fourstate.system.shield import is_shielded
 
 _FINISHING = "Nothing more starts. The calls in flight will finish; Ctrl-C again cuts them off."
@@ -23,6 +23,7 @@ class CtrlC:
     def __init__(self, run: Run) -> None:
         self._run = run
         self.presses = 0
+        self._helpers = children_in_this_job()
         self._context = copy_context()  # a notebook finds the cell for a notice by it
 
     def __enter__(self) -> "CtrlC":
@@ -31,7 +32,7 @@ class CtrlC:
             handler = signals.handler_of(signal.SIGINT)
             if handler is _handle or _is_stock(handler):
                 _listeners.append(self)
-                marking.keep_unclaimed(True)
+                marking.keep_unclaimed(self._helpers)
             if handler is not _handle and _is_stock(handler):
                 _displaced = signals.set_handler(signal.SIGINT, _handle)
             if _listeners and signals.handler_of(signal.SIGHUP) is signal.SIG_DFL:
@@ -86,7 +87,7 @@ def _hang_up(number: int, _: FrameType | None) -> None:
 
 
 def _restore() -> None:
-    marking.keep_unclaimed(False)
+    marking.forget_unclaimed()
     if signals.handler_of(signal.SIGHUP) is _hang_up:
         signals.set_handler(signal.SIGHUP, signal.SIG_DFL)
     if signals.handler_of(signal.SIGINT) is _handle:

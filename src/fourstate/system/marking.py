@@ -13,7 +13,8 @@ from functools import wraps
 from typing import Any
 
 from fourstate.system.facts import TOKEN_VARIABLE
-from fourstate.system.popens import Popens
+from fourstate.system.popens import Helper, Popens
+from fourstate.system.processes import Process
 
 _ARGUMENTS_BEFORE_ENV = 10
 
@@ -24,11 +25,18 @@ UNCLAIMED = ""
 _keeps_unclaimed = False
 
 
-def keep_unclaimed(wanted: bool) -> None:
+def keep_unclaimed(helpers: list[Process]) -> None:
+    """Those that start from now on, and the `helpers` that are there already."""
     global _keeps_unclaimed
-    _keeps_unclaimed = wanted
-    if not wanted:
-        started.pop(UNCLAIMED, None)
+    _keeps_unclaimed = True
+    for helper in filter(Process.alive, helpers):
+        started[UNCLAIMED].add(Helper(helper))
+
+
+def forget_unclaimed() -> None:
+    global _keeps_unclaimed
+    _keeps_unclaimed = False
+    started.pop(UNCLAIMED, None)
 
 
 def note_signal() -> None:

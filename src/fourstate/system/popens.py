@@ -8,6 +8,7 @@ from contextlib import suppress
 from typing import Any
 
 from fourstate.system.kernel import native
+from fourstate.system.processes import Process
 
 _BY_THE_TERMINAL = (-signal.SIGINT, -signal.SIGHUP, 128 + signal.SIGINT, 128 + signal.SIGHUP)
 _KILLED = (-signal.SIGKILL, -signal.SIGTERM)
@@ -17,17 +18,35 @@ _BETWEEN_LOOKS = 0.0005
 _FOR_THE_HANDLER = 0.25  # only the main thread handles a signal, and another may see a program die of it first
 
 
+class Helper:
+    """A program from before the run, which tasks may share. Its Popen is not to be had, so this stands for it."""
+
+    stdout = None
+
+    def __init__(self, process: Process) -> None:
+        self.pid = process.pid
+        self._process = process
+
+    @property
+    def returncode(self) -> int | None:
+        """Its owner may have taken the true one. A helper is meant to last, so any end may be the signal's doing."""
+        return None if self._process.alive() else -signal.SIGINT
+
+
+_Program = subprocess.Popen[Any] | Helper
+
+
 class Popens:
     def __init__(self) -> None:
-        self._kept: list[subprocess.Popen[Any]] = []
+        self._kept: list[_Program] = []
         self._room = _LEAST_ROOM
         # These three hold pids.
         self._apart: set[int] = set()  # the terminal does not reach them
         self._outlasting: set[int] = set()  # waited for once, in vain
         self._explained: set[int] = set()  # ended by a signal that this process did not get
-        self._alive_at_signal: list[subprocess.Popen[Any]] | None = None  # once there has been one
+        self._alive_at_signal: list[_Program] | None = None  # once there has been one
 
-    def add(self, program: "subprocess.Popen[Any]") -> None:
+    def add(self, program: _Program) -> None:
         if len(self._kept) >= self._room:
             self._let_go_of_the_ended()
         self._kept.append(program)
@@ -45,7 +64,7 @@ class Popens:
         if self._alive_at_signal is None:
             self._alive_at_signal = [one for one in self._in_reach() if _exit_code(one) is None]
 
-    def _in_reach(self) -> "list[subprocess.Popen[Any]]":
+    def _in_reach(self) -> list[_Program]:
         return [one for one in self._kept if one.pid not in self._apart]
 
     def has_killed_one(self) -> bool:
@@ -69,7 +88,7 @@ class Popens:
         return bool(signalled) or any(_exit_code(one, _TO_DIE) for one in self._alive_at_signal)
 
 
-def _exit_code(program: "subprocess.Popen[Any]", patience: float = 0.0) -> int | None:
+def _exit_code(program: _Program, patience: float = 0.0) -> int | None:
     """As Popen gives it. The program is left for its owner to reap, or asyncio would lose its code."""
     deadline = time.monotonic() + patience
     while program.returncode is None:

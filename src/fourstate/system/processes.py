@@ -89,6 +89,22 @@ def _proves_session(member: ProcessFacts, trail: Trail) -> bool:
     return member.born <= trail.watched_until
 
 
+def children_in_this_job() -> list[Process]:
+    """This process's own children that a signal from its terminal would reach too."""
+    job = os.getpgrp()
+    try:
+        with suppress(AttributeError):  # macOS has `waitid` from 3.13
+            os.waitid(os.P_PGID, job, os.WEXITED | os.WNOHANG | os.WNOWAIT)
+    except ChildProcessError:  # as for most scripts, which are then spared the look at every process
+        return []
+    found = []
+    for process in native.all_processes():
+        with suppress(OSError):
+            if process.parent == os.getpid() and os.getpgid(process.pid) == job:
+                found.append(Process(process.pid, process.born))
+    return found
+
+
 def send(processes: Iterable[Process], number: int) -> None:
     """The oldest first. A shell whose child went before it would run its next command."""
     for process in sorted(processes, key=lambda one: (one.alive_at, one.pid)):
