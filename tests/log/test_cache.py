@@ -4,14 +4,14 @@ import pytest
 from msgspec.structs import asdict
 
 from fourstate.errors import DamagedLog
-from fourstate.log import batches, cache
+from fourstate.log import batches
 from fourstate.stores import open_store
 
 
 @pytest.fixture
 def read(shell, monkeypatch):
     """Reads a crashed batch's ledger, as if its log were long."""
-    monkeypatch.setattr(cache, "WORTH_SAVING", 0)
+    monkeypatch.setattr("fourstate.log.journal.WORTH_CACHING", 0)
     shell.crash_six()
 
     def ledger():
@@ -73,7 +73,7 @@ def test_status_says_the_same_from_a_brief_ledger(shell, monkeypatch, change):
     for name, lines in {"list.txt": ids, "longer.txt": [*ids, "more"], "shorter.txt": ids[:120]}.items():
         shell.write_list(lines, name)
     shell("run", "list.txt", "-j", "4", "--max-tasks", "180", "--", "test", "7", "!=", code=75)
-    monkeypatch.setattr(cache, "WORTH_SAVING", 0)
+    monkeypatch.setattr("fourstate.log.journal.WORTH_CACHING", 0)
     with batches.existing(open_store(shell.folder / ".fourstate"), "list") as journal:
         journal.catch_up()
     shell(*change, code=None)

@@ -55,7 +55,7 @@ def test_a_torn_commit_is_set_aside_once_and_the_other_writer_reads_on(store, wr
     assert other.append(head, B) is None
     assert end_of(other, head) == after
     assert lines_of(store) == [A]
-    assert (one.folder / f"torn-{head.offset}").read_bytes() == C * 50
+    assert (store / one.name / f"torn-{head.offset}").read_bytes() == C * 50
 
 
 def test_a_write_under_way_is_not_called_torn(writers):

@@ -35,5 +35,5 @@ def test_add_asks_a_server_only_for_what_is_new(url, monkeypatch):
     monkeypatch.setattr(type(journal.log), "_fetch", lambda log, at: offsets.append(at.offset) or fetch(log, at))
     assert batch.add(["d"]) == ["d"]
     assert min(offsets) > journal.position.offset / 2
-    shutil.rmtree(journal.log.folder / "index")
+    shutil.rmtree(f"{journal.log.folder}/index")
     assert batch.add(["a", "d", "e"]) == ["e"]

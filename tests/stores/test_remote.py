@@ -1,5 +1,7 @@
 """What every store on a server must do, through a network that fails."""
 
+from pathlib import Path
+
 import pytest
 from harness import until
 from logs import commit, head_of, line, made, texts
@@ -121,13 +123,13 @@ def test_an_outage_gives_other_runners_time_to_renew(opened, url, proxy):
 def test_the_local_folder_follows_the_batch_not_its_address_or_name(opened, url, proxy):
     store = opened(url)
     log, _ = made(store)
-    assert log.folder.is_relative_to(disk.state_home())
+    assert Path(log.folder).is_relative_to(disk.state_home())
     assert opened(proxy.url(url)).open("batch").folder == log.folder
     store.rename("batch", "earlier")
     assert store.open("earlier").folder == log.folder != made(store)[0].folder
     disk.make_folder(log.folder)
     store.delete("earlier")
-    assert not log.folder.exists()
+    assert not Path(log.folder).exists()
 
 
 def test_a_deleted_batch_is_an_error_and_leaves_nothing_behind(opened, server, url):
@@ -152,7 +154,7 @@ def remove_commit(server, url, log, before):
     if isinstance(server, Postgres):
         server.sql(url, "delete from fourstate.commits where number = %s", before.commit + 1)
     else:
-        server.client(url).xdel(f"fourstate:1:{log.folder.name}:log", f"{before.offset}-{before.commit + 1}")
+        server.client(url).xdel(f"fourstate:1:{Path(log.folder).name}:log", f"{before.offset}-{before.commit + 1}")
 
 
 @pytest.mark.parametrize("removed", [0, 1])

@@ -38,7 +38,7 @@ def test_a_second_host_may_only_read_a_batch_at_rest(log, on_nfs):
     for at_work, writing in (([], True), (["first"], False)):
         with pytest.raises(StoreError, match=r"belongs to the host first.*postgresql://"):
             mounts.refuse_second_host(log, "second", at_work, writing=writing)
-    (log.folder / "host").write_text("second\n")
+    Path(log.folder, "host").write_text("second\n")
     mounts.refuse_second_host(log, "second", ["first"], writing=True)
 
 

@@ -11,7 +11,7 @@ from fourstate.api.location import Location
 from fourstate.api.reading.reader import open_batch
 from fourstate.api.reading.status import read_status
 from fourstate.core.outcomes import Outcome
-from fourstate.log import brief_failures, cache
+from fourstate.log import brief_failures
 from fourstate.views.status import as_lines
 from fourstate.views.words import Hints
 
@@ -145,7 +145,7 @@ def test_status_loads_nothing_slow(shell):
 def test_many_failures_share_a_state_and_the_status_is_the_same(shell, monkeypatch):
     make_batch(shell, [f"t{n}" for n in range(300)], lambda id: failure(1 + (id == "t299"), f"bad {id}"))
     monkeypatch.setattr(brief_failures, "_KEPT_OF_EACH_CAUSE", 10)
-    monkeypatch.setattr(cache, "WORTH_SAVING", 0)
+    monkeypatch.setattr("fourstate.log.journal.WORTH_CACHING", 0)
 
     def look(brief):
         with (

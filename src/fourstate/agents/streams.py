@@ -14,8 +14,8 @@ def events_file(token: str) -> str:
 
 
 class Streams:
-    def __init__(self, folder: Path, events: str) -> None:
-        self.events = folder / "output" / Path(events).name  # the log cannot point anywhere else
+    def __init__(self, folder: str, events: str) -> None:
+        self.events = Path(folder, "output", Path(events).name)  # the log cannot point anywhere else
         self.log = self.events.with_suffix(".stderr")
         self._read = {1: 0, 2: 0}
 

@@ -13,10 +13,10 @@ from fourstate.api.location import Location
 from fourstate.core.records import Listed, Order, Plan, Record, Work
 from fourstate.core.scheduling.eligibility import is_cleared
 from fourstate.core.spelling import option
-from fourstate.core.tasklist.differences import contrast
 from fourstate.core.tasklist.identity import BY_COLUMN, TaskList
 from fourstate.core.tasklist.order import order_by_column
 from fourstate.core.tasklist.recording import rows, stage
+from fourstate.core.tasklist.revision import contrast
 from fourstate.core.tasklist.rows import MAX_TASKS, Row, column_key, column_keys, numbered_columns
 from fourstate.engine.liveness.recovery import Recovery
 from fourstate.errors import UsageError

@@ -5,7 +5,6 @@ import re
 from collections import ChainMap
 from collections.abc import Callable, Iterator, Mapping, MutableMapping
 from contextlib import contextmanager, suppress
-from pathlib import Path
 from time import monotonic
 from typing import Any
 
@@ -36,7 +35,6 @@ from fourstate.executors.command.outputs import Outputs
 from fourstate.executors.command.phases import Companion
 from fourstate.lists.list_file import excerpt
 from fourstate.log import batches
-from fourstate.log.numbers import TaskNumbers
 
 
 class CommandRun(Run):
@@ -134,6 +132,8 @@ class CommandRun(Run):
         preflight.reserve_descriptors(min(jobs, len(task_list.ids)) if task_list and task_list.ids else jobs)
         self.commands = CommandLines(work, columns, options)
         if self.commands.uses_numbers:
+            from fourstate.log.numbers import TaskNumbers
+
             TaskNumbers(self.earlier)  # refuses if damage has left them in doubt
         listed: Any = task_list.by_id if task_list else {}
         self.inputs = ChainMap({}, listed)  # additions go in the first
@@ -293,4 +293,4 @@ def _batch_name(file: str | None, work: Work) -> str:
     if file:
         return batches.name_from_file(file)
     first = re.search(r"[\w./+-]+", work.agent or (work.words[0] if work.words else work.script or ""))
-    return batches.name_from(Path(first[0]).name if first else "commands")
+    return batches.name_from(os.path.basename(first[0].rstrip("/")) if first else "commands")

@@ -1,6 +1,7 @@
 """Calling a Python function on each of a caller's items."""
 
 import os
+import sys
 from collections.abc import Callable, Collection, Generator, Mapping
 from contextlib import suppress
 from enum import Enum, auto
@@ -23,7 +24,7 @@ from fourstate.core.tasklist.identity import TaskList
 from fourstate.engine.origins import Origin
 from fourstate.engine.run_setup import RunRequest, make_plan
 from fourstate.errors import StoreError, UsageError
-from fourstate.executors.python import functions, retrying_clients, values
+from fourstate.executors.python import functions, values
 from fourstate.executors.python.answers import Answer as Answer
 from fourstate.executors.python.executor import FunctionExecutor
 from fourstate.executors.python.fingerprint import Fingerprint
@@ -125,8 +126,7 @@ class FunctionRun(Run):
             order = self._order(task_list, items)
             items.update((id, item) for id, item in self.earlier_additions().items() if id not in items)
             self.recorded_work = RecordedWork(make_plan(self._sameness.work, os.getcwd(), options), items)
-            if notice := retrying_clients.notice_about(self.function):
-                self.listener.notice(notice)
+            self._tell_of_retrying_client()
         self.executor.items = self.recorded_work.items
         options["limit_acted"] = self.options.get("limit_acted", True)
         request = RunRequest(self.recorded_work.plan, options, task_list, only=self.items, order=order)
@@ -135,6 +135,13 @@ class FunctionRun(Run):
         self.mind_listed_files(request)
         self.recorded_work.plan = request.plan
         return request
+
+    def _tell_of_retrying_client(self) -> None:
+        if "openai" in sys.modules or "anthropic" in sys.modules:
+            from fourstate.executors.python.retrying_clients import notice_about
+
+            if notice := notice_about(self.function):
+                self.listener.notice(notice)
 
     def _to_record(self, inputs: list[Any]) -> list[Any]:
         """A kind of run may add to the items' inputs whatever else counts as an edit."""

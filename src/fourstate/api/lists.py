@@ -18,7 +18,6 @@ from fourstate.lists.formats import FORMATS as FORMATS
 from fourstate.lists.formats import READING_OPTIONS as READING_OPTIONS
 from fourstate.lists.formats import Source as Source
 from fourstate.lists.list_file import ListFile, excerpt
-from fourstate.lists.store_files import store_files
 
 
 class GivenList(Struct):
@@ -58,6 +57,8 @@ class GivenList(Struct):
         content = self.content
         if content.columns is not None:
             return
+        from fourstate.lists.store_files import store_files
+
         folder = store or os.environ.get("FOURSTATE_STORE")
         lines: Any = content.items
         found = store_files(lines, None if "://" in (folder or "") else folder)

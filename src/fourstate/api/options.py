@@ -58,3 +58,15 @@ def job_count(text: str) -> int:
     if percent:
         return max(1, int(core_count() * float(percent) / 100))
     return max(1, core_count() + int(sign + number)) if sign else most_jobs()
+
+
+def settle_call_options(keywords: dict[str, Any]) -> None:
+    """Check those that only functions and requests have, and put each in one form."""
+    if "limit_on" in keywords:
+        from fourstate.limits.own_limits import checked_tests
+
+        keywords["limit_on"] = checked_tests(keywords["limit_on"])
+    if "prices" in keywords:
+        from fourstate.prices import PriceList
+
+        keywords["prices"] = PriceList(keywords["prices"]).own_as_json

@@ -4,7 +4,6 @@ from abc import ABC, abstractmethod
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing, suppress
 from functools import cached_property, partial
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from msgspec import Struct
@@ -14,7 +13,7 @@ from fourstate.api.reading.status import Status
 from fourstate.api.tally import Tally
 from fourstate.core.ledger import Ledger
 from fourstate.core.records import Output, Plan, Record, Start
-from fourstate.core.scheduling.demand import UNKNOWN_DEMANDS
+from fourstate.core.scheduling.gates import UNKNOWN_DEMANDS
 from fourstate.core.scheduling.stop_request import Stop, StopRequest
 from fourstate.core.spelling import either, option
 from fourstate.engine import lifecycle
@@ -335,7 +334,7 @@ class Run(Adapter, ABC):
         return self.runner.journal.ledger
 
     @property
-    def batch_folder(self) -> Path:
+    def batch_folder(self) -> str:
         return self.runner.journal.log.folder
 
     @property

@@ -11,7 +11,7 @@ from fourstate.api.running import Listener
 from fourstate.core.outcomes import ResultRules
 from fourstate.core.quantities import seconds
 from fourstate.core.records import Work
-from fourstate.core.scheduling.demand import Demands
+from fourstate.core.scheduling.gates import Demands
 from fourstate.core.scheduling.stop_request import Stop, Urgency
 from fourstate.core.states import StopReason
 from fourstate.core.tasklist.fingerprints import SEND

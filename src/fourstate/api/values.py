@@ -7,13 +7,11 @@ from typing import Any, Final
 from msgspec import Struct
 
 from fourstate.api.location import Location
-from fourstate.api.reading.reader import open_batch
 from fourstate.api.reading.status import Status, read_status
 from fourstate.core.decisions import find
 from fourstate.core.ledger import Ledger
 from fourstate.core.records import Decision, Header, Listed, Note, Output, Result
 from fourstate.core.states import SUCCEEDED, Cause
-from fourstate.engine.snapshot import Snapshot
 from fourstate.errors import StoreError, UsageError
 from fourstate.executors.python import values
 from fourstate.executors.python.executor import how_to_rescue as how_to_rescue
@@ -64,6 +62,8 @@ class Moment(Struct, frozen=True):
     def _journal(self) -> Iterator[Journal]:
         with self.location.again() as location, location.journal() as journal:
             if self.status.damage:
+                from fourstate.engine.snapshot import Snapshot
+
                 yield Snapshot(journal).journal
                 return
             journal.return_to(self.status.ledger, self.position)
@@ -78,6 +78,8 @@ class Moment(Struct, frozen=True):
 
 def this_moment(location: Location, say: Callable[[str], None]) -> Moment:
     """Nothing runs and nothing is written."""
+    from fourstate.api.reading.reader import open_batch
+
     with location, open_batch(location, warn=say) as reader:
         return Moment(location, read_status(reader), reader.snapshot.journal.position)
 

@@ -26,7 +26,7 @@ class DetachedDisplay(RunDisplay):
 
     def _leave_terminal(self, run: Run) -> None:
         hints = hints_for(run.location)
-        messages = run.batch_folder / "detached.log"
+        messages = f"{run.batch_folder}/detached.log"
         if pause := run.ledger.pause:
             say(f"The batch is paused. {notices.pause(pause)} {notices.waiting(pause, run.options)}")
         if run.ledger.amendments.paused:

@@ -2,7 +2,7 @@
 
 import os
 import sys
-from contextlib import nullcontext
+from contextlib import AbstractContextManager, nullcontext
 from io import BufferedReader
 from typing import TYPE_CHECKING, Any, cast
 
@@ -14,14 +14,12 @@ from fourstate.api.lists import Source, columns_named, no_list, read_given_list,
 from fourstate.api.location import Location
 from fourstate.api.options import settled
 from fourstate.cli.common import say, say_each, with_location
-from fourstate.cli.flags import GroupedHelp, detach_flag, dry_run_flag, flag, run_flags
+from fourstate.cli.flags import GroupedHelp, detach_flag, dry_run_flag, flag, list_flags, run_flags, take_list_flags
 from fourstate.cli.habits import answer_for, in_our_words, notes_on_shared_flags, notes_on_values, take_sources
 from fourstate.cli.launching import launch
-from fourstate.cli.list_flags import list_flags, take_list_flags
 from fourstate.core.options import AGENT_NAMES, AGENTS, COMMON, FAILURES
 from fourstate.core.records import Work
 from fourstate.errors import UsageError
-from fourstate.system.pipes import if_slow_to_end
 
 if TYPE_CHECKING:
     from fourstate.api.commands import CommandRun
@@ -126,7 +124,7 @@ def run_command(
             if not options.get("quiet") and (note := note_on_quoting(work, given.content)):
                 say(note)
         else:
-            with if_slow_to_end(0, _SLOW_PIPE, _tell_of_slow_pipe) if file in (None, "-") else nullcontext():
+            with _watching_stdin() if file in (None, "-") else nullcontext():
                 given = no_list() if stays and _is_empty(file) else read_given_list(file, say, id_column, **reading)
             if given.awaits_additions and not given.content.columns and reading["format"] not in (None, "lines"):
                 say("To begin a table with no rows, give its header: echo id,name | fourstate run --stay --format csv")
@@ -139,6 +137,12 @@ def _is_empty(file: str | None) -> bool:
     if file is None or file == "-":
         return os.isatty(0) or not cast(BufferedReader, sys.stdin.buffer).peek(1)
     return file == os.devnull or (os.path.isfile(file) and not os.path.getsize(file))
+
+
+def _watching_stdin() -> AbstractContextManager[None]:
+    from fourstate.system.pipes import if_slow_to_end
+
+    return if_slow_to_end(0, _SLOW_PIPE, _tell_of_slow_pipe)
 
 
 def _tell_of_slow_pipe() -> None:

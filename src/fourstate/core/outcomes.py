@@ -140,3 +140,8 @@ def delivery(task: TaskState, result: Result) -> list[Record]:
         )
         records.append(hold)
     return records
+
+
+def is_success(result: Result) -> bool:
+    """Of the task, or of one of its steps."""
+    return result.state == SUCCEEDED or result.cause == Cause.BETWEEN_STEPS

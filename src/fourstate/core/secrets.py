@@ -9,7 +9,7 @@ _SHORTEST_KEY = 8
 _PASSWORD = r"pass(?:word|wd|phrase)|_pwd"
 _KEY = r"secret|token|credentials?|(?:api|access|auth|private|secret|subscription)[_-]?key|(?-i:_KEY)|[?&](?:key|sig)"
 _WHICH = r"(?:_(?:BASE|PROD|DEV|\d))?"  # as in API_KEY_2. Other endings, as in TOKEN_URL, name something else
-_SECRET_NAME = re.compile(rf"(?:{_PASSWORD}|{_KEY}|(?-i:_PASS|SSHPASS|_PW|_PAT)){_WHICH}\Z", re.IGNORECASE)
+_SECRET_NAME = rf"(?i)(?:{_PASSWORD}|{_KEY}|(?-i:_PASS|SSHPASS|_PW|_PAT)){_WHICH}\Z"
 _KEY_TO_DATA = rf"(?:^|_)(?:SORT|GROUP|JOIN|FOREIGN|PARTITION|LOOKUP|CACHE|OBJECT|ISSUE|TEXT|LABEL)_KEY{_WHICH}\Z"
 _VENDOR = r"(?:sk|rk|gsk|xai|pplx|hf|r8|npm|pypi|glpat|gh[opsur]|github_pat|xox[abeprs]|xapp|whsec|GOCSPX|dop_v1)[-_]"
 _DOTTED_VENDOR = r"AIza|ya29\.|SG\.|hvs\."
@@ -55,7 +55,7 @@ _SIGNS_OF_A_NAME = (
 
 def is_secret_name(name: str) -> bool:
     """Whether a variable or a field of this name holds a key or a password, as OPENAI_API_KEY does."""
-    return _SECRET_NAME.search(name) is not None and not re.search(_KEY_TO_DATA, name)
+    return re.search(_SECRET_NAME, name) is not None and not re.search(_KEY_TO_DATA, name)
 
 
 def secrets_in(environment: Mapping[str, str]) -> list[str]:

@@ -7,6 +7,7 @@ import os
 import sqlite3
 from collections.abc import Iterable, Iterator
 from contextlib import closing, suppress
+from pathlib import Path
 from typing import Any, NamedTuple
 from zlib import crc32
 
@@ -59,7 +60,8 @@ def comparable(input: Any, columns: set[str], folder: str) -> bytes:
 
 def candidates(store: Store, names: dict[str, float], work: Work, task_list: TaskList, folder: str) -> list[str]:
     """Those of `names`, which `store.batches` gave, that may have run a command like `work` on some of these tasks."""
-    path = disk.state_home() / "indexes" / blake2b(store.where.encode(errors="replace"), digest_size=12).hexdigest()
+    name = blake2b(store.where.encode(errors="replace"), digest_size=12).hexdigest()
+    path = Path(disk.state_home(), "indexes", name)
     try:
         disk.make_folder(path.parent)
         if not path.exists():

@@ -18,7 +18,7 @@ from fourstate.core.tasklist.rows import column_key
 WHOLE_INPUT = ""
 _WORDS = "*"  # of a line that is a command
 _METHOD = rf"\|(?:{'|'.join(TEXT_FORMS)}):[\da-f]*"
-_PLACEHOLDER = re.compile(rf"\{{([\w-]*)(//|/\.|/|\.|(?:{_METHOD})*)\}}")
+_PLACEHOLDER = rf"\{{([\w-]*)(//|/\.|/|\.|(?:{_METHOD})*)\}}"
 _SAMPLED = 40
 _MOST_TEXTS = 1000  # of one cell
 
@@ -70,11 +70,11 @@ def paths_built_by(command: Work, folder: str) -> set[str]:
 
 
 def is_built(field: str) -> bool:
-    return "{" in field and _PLACEHOLDER.search(field) is not None
+    return "{" in field and re.search(_PLACEHOLDER, field) is not None
 
 
 def _is_more_than_a_cell(path: str) -> bool:
-    alone = _PLACEHOLDER.fullmatch(path)
+    alone = re.fullmatch(_PLACEHOLDER, path)
     return bool(alone[2]) if alone else is_built(path)
 
 
@@ -103,7 +103,7 @@ def paths_in(input: Any, field: str) -> Iterator[tuple[str, str]]:
 
 
 def _built(input: Any, field: str) -> str | None:
-    path, *rest = _PLACEHOLDER.split(field)
+    path, *rest = re.split(_PLACEHOLDER, field)
     path = os.path.expanduser(os.path.expandvars(path))  # only now, since the log keeps no variable's value
     for column, form, after in zip(rest[::3], rest[1::3], rest[2::3], strict=True):
         cell = input if isinstance(input, str | int) else _cell(input, column)

@@ -10,9 +10,9 @@ from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from typing import Any
 
+from fourstate.core.outcomes import is_success
 from fourstate.core.records import Record, Result
 from fourstate.core.spelling import option
-from fourstate.engine.liveness import unsynced
 from fourstate.errors import Busy, StoreError, UsageError
 from fourstate.log.journal import Journal
 from fourstate.stores.file_log import store_error
@@ -54,7 +54,7 @@ class Flusher:
         if not self._in_background:
             return
         for record in reversed(records):
-            if type(record) is Result and unsynced.is_success(record):
+            if type(record) is Result and is_success(record):
                 self._latest = record
                 break
         if self._latest and not self._stop_thread:
@@ -88,6 +88,8 @@ class Flusher:
     def log_progress(self) -> None:
         flushed = self._flushed
         if flushed and flushed is not self._logged:
+            from fourstate.engine.liveness import unsynced
+
             self._journal.commit(lambda: [unsynced.flushed_up_to(flushed, self._runner, self._host.now())])
             self._logged = flushed
 
@@ -115,5 +117,7 @@ class Flusher:
 
     def hold_the_rest(self) -> None:
         if self._latest is not self._flushed:
+            from fourstate.engine.liveness import unsynced
+
             self.log_progress()
             self._journal.commit(lambda: unsynced.holds(self._journal, self._runner, "the disk failed to sync"))

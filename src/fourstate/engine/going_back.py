@@ -11,10 +11,9 @@ from msgspec.structs import replace
 
 from fourstate.core.records import Decision, Listed, Note, Plan, Renamed, Result, Rows, Start, Work
 from fourstate.core.states import FAILED, SUCCEEDED, Verdict
-from fourstate.core.tasklist.differences import Difference
 from fourstate.core.tasklist.identity import hashed_id
 from fourstate.core.tasklist.reads import changes_in_reads
-from fourstate.core.tasklist.revision import TAKEN_BACK, is_for_a_change, is_other_work
+from fourstate.core.tasklist.revision import TAKEN_BACK, Difference, is_for_a_change, is_other_work
 from fourstate.log import history
 from fourstate.log.journal import Journal
 

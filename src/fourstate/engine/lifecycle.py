@@ -8,7 +8,6 @@ from contextlib import suppress
 from fourstate.core.records import Header, Plan
 from fourstate.engine import origins
 from fourstate.engine.run_setup import name_runner
-from fourstate.engine.snapshot import Snapshot
 from fourstate.errors import Busy, DamagedLog, StoreError, UsageError
 from fourstate.log import history
 from fourstate.log.batches import existing, find, make
@@ -75,6 +74,8 @@ def _is_there(store: Store, name: str) -> bool:
 
 
 def refuse_if_in_use(store: Store, name: str) -> None:
+    from fourstate.engine.snapshot import Snapshot
+
     with suppress(DamagedLog), existing(store, name) as journal:
         liveness = Snapshot(journal).liveness
         if liveness.alive or liveness.orphans:

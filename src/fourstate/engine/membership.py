@@ -1,18 +1,22 @@
 """A runner's place in a batch: joining it, keeping an eye on the others, and leaving it."""
 
 from collections.abc import Callable, Sequence
+from functools import cached_property
+from typing import TYPE_CHECKING
 
 from fourstate.core.records import Left, Record
 from fourstate.core.scheduling.stop_request import Stop
 from fourstate.core.states import Cause
 from fourstate.engine.flusher import flushes_in_background
 from fourstate.engine.liveness import Liveness
-from fourstate.engine.liveness.orphans import Orphans
 from fourstate.engine.liveness.presence import Presence
 from fourstate.engine.liveness.recovery import Recovery
 from fourstate.engine.run_setup import RunRequest, RunSetup
 from fourstate.errors import Unreachable
 from fourstate.log.journal import Journal
+
+if TYPE_CHECKING:
+    from fourstate.engine.liveness.orphans import Orphans
 
 _MOST_NAMED = 10
 
@@ -42,7 +46,6 @@ class Membership:
         self.id = self.presence.joined.runner
         self._recovery = Recovery(journal, self.id)
         self._join(request)
-        self._orphans = Orphans(journal, self._recovery)
 
     def _join(self, request: RunRequest) -> None:
         try:
@@ -59,6 +62,12 @@ class Membership:
             self.pass_on_notices()
         for notice in setup.notices:
             self._say(notice)
+
+    @cached_property
+    def _orphans(self) -> "Orphans":
+        from fourstate.engine.liveness.orphans import Orphans
+
+        return Orphans(self._journal, self._recovery)
 
     def recover(self) -> Liveness:
         """Catch up with the log, and record the attempts of runners that have died."""
@@ -95,6 +104,9 @@ class Membership:
 
     def end_orphans_older_than(self, seconds: float) -> None:
         """Without this, one hung orphan would keep its slot all night."""
+        if not self.others.orphans:
+            self.is_ending_orphans = False
+            return
         overdue = (start for start in self.others.orphans if self._orphans.age(start) > seconds)
         self.is_ending_orphans = self._orphans.press(overdue, Cause.TIMEOUT)
 

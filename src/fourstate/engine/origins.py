@@ -2,7 +2,6 @@
 
 import os
 from contextlib import suppress
-from pathlib import Path
 
 import msgspec
 from msgspec import Struct
@@ -26,24 +25,24 @@ class _Whereabouts(Struct):
     batch: str
 
 
-def _folder() -> Path:
-    return disk.state_home() / "origins"
+def _folder() -> str:
+    return f"{disk.state_home()}/origins"
 
 
 def _digest(value: object) -> str:
     return blake2b(repr(value).encode(errors="backslashreplace"), digest_size=12).hexdigest()
 
 
-def _notes(first: str = "", last: str = "") -> dict[Path, _Whereabouts]:
+def _notes(first: str = "", last: str = "") -> dict[str, _Whereabouts]:
     """The notes whose names begin and end so."""
     try:
         names = [name for name in os.listdir(_folder()) if name.startswith(first) and name.endswith(last)]
     except OSError:
         return {}
     found = {}
-    for path in (_folder() / name for name in names):
+    for path in (f"{_folder()}/{name}" for name in names):
         with suppress(OSError, ValueError):
-            found[path] = msgspec.json.decode(path.read_bytes(), type=_Whereabouts)
+            found[path] = msgspec.json.decode(disk.read_file(path), type=_Whereabouts)
     return found
 
 
@@ -52,9 +51,9 @@ def _key(origin: Origin) -> str:
 
 
 def note(origin: Origin, store: Store, batch: str) -> None:
-    path = _folder() / f"{_key(origin)}-{_digest((store.where, batch))}"
+    path = f"{_folder()}/{_key(origin)}-{_digest((store.where, batch))}"
     content = msgspec.json.encode(_Whereabouts(Origin(origin.source), store.where, batch))
-    if not path.exists() or path.read_bytes() != content:  # 0.1.0 wrote the command into it
+    if not disk.exists(path) or disk.read_file(path) != content:  # 0.1.0 wrote the command into it
         disk.write_file(path, content)
 
 
@@ -65,10 +64,10 @@ def refuse_if_made_before(origin: Origin, store: Store) -> None:
 
 
 def made_before(origin: Origin, store: str, batch: str) -> UsageError:
-    if "://" not in store and not Path(store, batch).exists():
+    if "://" not in store and not os.path.exists(f"{store}/{batch}"):
         fate = "Its log is gone from there, so nothing says which tasks have acted. Put it back if you can."
-    elif Path(store).name == DEFAULT_STORE:
-        fate = f"To carry on with it, run this from {Path(store).parent}, or else use {option('store', store)}."
+    elif os.path.basename(store) == DEFAULT_STORE:
+        fate = f"To carry on with it, run this from {disk.parent_of(store)}, or else use {option('store', store)}."
     else:
         fate = f"To carry on with it, use {option('store', store)}."
     return UsageError(
@@ -79,7 +78,7 @@ def made_before(origin: Origin, store: str, batch: str) -> UsageError:
 
 def forget_origin(origin: Origin) -> None:
     for path in _notes(_key(origin)):
-        path.unlink(missing_ok=True)
+        disk.remove_file(path)
 
 
 def noted_batches(store: Store) -> set[str]:
@@ -94,4 +93,4 @@ def stores_for(folder: str, other_than: Store) -> list[str]:
 
 def forget_batch(store: Store, batch: str) -> None:
     for path in _notes(last=_digest((store.where, batch))):
-        path.unlink(missing_ok=True)
+        disk.remove_file(path)

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Callable, Collection, Container, Iterator, Mapping
 from datetime import datetime
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -30,18 +30,18 @@ from fourstate.core.records import (
 from fourstate.core.spelling import abridged, option
 from fourstate.core.states import CLEARED, FAILED, Cause, Verdict
 from fourstate.core.tasklist import recording
-from fourstate.core.tasklist.differences import Difference, compare
 from fourstate.core.tasklist.identity import TaskList
 from fourstate.core.tasklist.inputs import StoredInputs
-from fourstate.core.tasklist.moves import UNPLACED, unplaced_in
-from fourstate.core.tasklist.revision import Replacement, Revision, is_other_work
-from fourstate.core.tasklist.steps import StepChange
+from fourstate.core.tasklist.revision import UNPLACED, Difference, Replacement, Revision, is_other_work, unplaced_in
 from fourstate.core.transitions import UNTOUCHED
 from fourstate.engine.liveness import Liveness
 from fourstate.errors import Busy, UsageError
 from fourstate.log.journal import Journal
 from fourstate.stores import redacted
 from fourstate.system.host import THIS_HOST, user_name
+
+if TYPE_CHECKING:
+    from fourstate.core.tasklist.steps import StepChange
 
 
 class RunRequest(Struct):
@@ -168,6 +168,7 @@ class RunSetup:
         return (listed.digest, listed.rule) == (self._digest, task_list.rule) and not is_another_file
 
     def _difference_from_log(self, task_list: TaskList, listed: Listed) -> Difference:
+        from fourstate.core.tasklist.differences import compare
         from fourstate.log.stored_inputs import stored_inputs
 
         request = self._request
@@ -252,11 +253,7 @@ class RunSetup:
         request = self._request
         difference = self._difference or Difference()
         before = ledger.plan if ledger.plan and ledger.plan.work != Work() else request.plan
-        steps = StepChange(before, request.plan)
-        if steps:
-            from fourstate.core.tasklist.step_revision import StepRevision
-
-            StepRevision(revision, steps).revise()
+        steps = _revise_steps(revision, before, request.plan)
         source = self._listed and self._listed.source
         if self._journal and ledger.plan and source in (None, ledger.listed and ledger.listed.source):
             from fourstate.engine.going_back import earlier_successes
@@ -274,7 +271,7 @@ class RunSetup:
         )
         if is_same_work and not (reruns_all or difference.edited or difference.renamed):
             return False
-        affects_all = reruns_all or renamed or steps.renumbers
+        affects_all = reruns_all or renamed or (steps and steps.renumbers)
         _refuse_if_in_use(others, ledger, renamed, ledger.tasks if affects_all else difference.edited)
         return True
 
@@ -320,6 +317,17 @@ class RunSetup:
         if dropped:
             rows = "1 unfinished task is" if len(dropped) == 1 else f"{len(dropped):,} unfinished tasks are"
             yield f"{rows} no longer on the list, and will not run, such as {abridged(dropped[0])!r}."
+
+
+def _revise_steps(revision: Revision, before: Plan, plan: Plan) -> "StepChange | None":
+    if before.work.then == plan.work.then and before.reads == plan.reads:
+        return None
+    from fourstate.core.tasklist.step_revision import StepRevision
+    from fourstate.core.tasklist.steps import StepChange
+
+    if steps := StepChange(before, plan):
+        StepRevision(revision, steps).revise()
+    return steps
 
 
 def _refuse_unless_joining(others: Liveness, ledger: Ledger, options: Options) -> None:

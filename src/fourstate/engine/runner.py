@@ -8,8 +8,8 @@ from fourstate.core import summary
 from fourstate.core.decisions import DecisionDraft
 from fourstate.core.outcomes import Outcome, ResultRules
 from fourstate.core.records import Record, Start
-from fourstate.core.scheduling.demand import UNKNOWN_DEMANDS, Demands
-from fourstate.core.scheduling.gathering import Gathering
+from fourstate.core.scheduling.gates import UNKNOWN_DEMANDS, Demands
+from fourstate.core.scheduling.hand import Gathering
 from fourstate.core.scheduling.proposal import Check, CheckKind, Proposal
 from fourstate.core.scheduling.scheduler import Scheduler
 from fourstate.core.scheduling.stop_request import Stop, StopRequest, Urgency

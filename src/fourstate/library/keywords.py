@@ -3,9 +3,8 @@
 from collections.abc import Awaitable, Callable, Collection, Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Generic, Literal, TypeVar
 
-from fourstate.api.call_options import settle_call_options
 from fourstate.api.functions import Answer
-from fourstate.api.options import settled
+from fourstate.api.options import settle_call_options, settled
 from fourstate.core.options import FLAGS, CommandOptions, Options
 from fourstate.errors import UsageError
 

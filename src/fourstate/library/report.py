@@ -7,7 +7,6 @@ from typing import Any, Generic, TypeVar, overload
 from fourstate.api.location import Location
 from fourstate.api.values import RAISE, MissingValues, Moment, ValueForm, empty_moment, how_to_rescue, this_moment
 from fourstate.core import summary
-from fourstate.core.prefixes import full_id
 from fourstate.core.scheduling.stop_request import Stop
 from fourstate.core.spend import TotalSpend
 from fourstate.core.states import FAILED, INTERRUPTED, NO_TRACE, RUNNING, SUCCEEDED, State, StopReason
@@ -139,6 +138,8 @@ class Report(Generic[Value]):
         return value  # type: ignore[no-any-return]
 
     def _known(self, id: str | int) -> list[str]:
+        from fourstate.core.prefixes import full_id
+
         whole = full_id(self._ledger, str(id))
         if whole not in self._ledger.tasks:
             raise UsageError(f"This batch has no task {id!r}.")

@@ -13,7 +13,6 @@ from fourstate.core.ledger import Ledger
 from fourstate.core.records import Decision, Pause, Record, Result
 from fourstate.core.states import CLEARED, SUCCEEDED
 from fourstate.library.report import Finished, Report
-from fourstate.views import notices
 from fourstate.views.names import Names
 from fourstate.views.progress import Progress
 
@@ -68,6 +67,8 @@ class Watcher(Listener):
         else:
             self.report = Report(moment, run.result.stop, ValueForm())
         if run.result.tally.done_before and not self._quiet:
+            from fourstate.views import notices
+
             self.notice(notices.of_tally(run.result.tally))
         # Tasks that other runners have in hand are theirs to tell of.
         if run.result.exit_code and not self._quiet:
@@ -95,6 +96,8 @@ class Watcher(Listener):
         is_news = self._last_pause is None or self._last_pause.until <= pause.at
         self._last_pause = pause
         if run.options.get("wait") and pause.kind != "rate" and is_news:
+            from fourstate.views import notices
+
             self.notice(f"{notices.pause(pause, Names(run.ledger, run.input_of))} Waiting.")
 
 

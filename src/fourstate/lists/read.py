@@ -10,7 +10,6 @@ from fourstate.core.spelling import option
 from fourstate.core.tasklist.rows import MAX_INPUT_BYTES, MAX_TASKS
 from fourstate.errors import EmptyList, UsageError
 from fourstate.lists.formats import EXTENSIONS, FORMATS, ListOptions
-from fourstate.lists.lines import read_lines
 from fourstate.lists.list_file import ListFile, check_sizes, too_many
 from fourstate.lists.list_text import ListText, decoded
 from fourstate.lists.source import read_bytes
@@ -106,6 +105,8 @@ def _read(file: str | None, format: str, how: ListOptions) -> ListFile:
 
         tasks = read_workbook(data.read(), how)
     elif format == "lines":
+        from fourstate.lists.lines import read_lines
+
         is_stated = bool(how.format or how.null or (file or "").lower().endswith(".txt"))
         tasks = read_lines(data, how, may_be_json=not is_stated)
         if file is None and not how.comments and not tasks.columns:

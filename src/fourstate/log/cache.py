@@ -16,9 +16,6 @@ from fourstate.log import sealed
 from fourstate.stores.base import Log, Position
 from fourstate.system import disk
 
-WORTH_SAVING = 4_000_000
-"""Bytes of log that a reader must have folded before it saves the next one the trouble."""
-_NAME = "cache"
 _ENOUGH_TO_NAME = 100
 _MOST_RUNS = 200_000  # with more, reading the cache takes about as long as the fold, and far more memory
 
@@ -29,7 +26,7 @@ class _Saved(Struct):
     runs: list[tuple[TaskState, int, Raw]]  # a state, how many tasks in a row have it, and their ids
 
 
-def save(log: Log, ledger: Ledger, position: Position) -> None:
+def save(log: Log, path: str, ledger: Ledger, position: Position) -> None:
     if next(islice(groupby(ledger.tasks.values()), _MOST_RUNS, None), None):
         return
     if sum(map(len, ledger.tasks)) * 2 > position.offset:  # it would be nearly as long as the log
@@ -45,16 +42,16 @@ def save(log: Log, ledger: Ledger, position: Position) -> None:
     with suppress(OSError):
         if log.server:
             disk.make_folder(log.folder)
-        sealed.write(log.folder / _NAME, body)
+        sealed.write(path, body)
 
 
-def restore(log: Log, ledger: Ledger, brief: bool) -> Position:
+def restore(log: Log, path: str, ledger: Ledger, brief: bool) -> Position:
     """Fill a new ledger from the cache, if the log bears it out, and return the position that it stands at.
 
     A `brief` one counts most of the plain successes without naming them.
     """
     try:
-        saved = msgspec.json.decode(sealed.read(log.folder / _NAME), type=_Saved)
+        saved = msgspec.json.decode(sealed.read(path), type=_Saved)
         sealed.check_against_log(log, saved.position)
     except (OSError, ValueError, StoreError):
         return Position()

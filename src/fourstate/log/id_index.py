@@ -6,7 +6,6 @@ can say what became of those.
 """
 
 from collections.abc import Iterator, Sequence
-from pathlib import Path
 from typing import NamedTuple
 from zlib import crc32
 
@@ -50,7 +49,7 @@ class IdIndex(Struct):
     list_token: str | None = None  # of the latest list that replaced the one before
     listed_after: int = 0  # how many entries there were by then
 
-    def note_rows(self, folder: Path, token: str, after: Position, ids: bytes) -> None:
+    def note_rows(self, folder: str, token: str, after: Position, ids: bytes) -> None:
         self.unlisted.add(token)
         self.most_tasks += ids.count(b",") + 1
         self._note(folder, token, after, ids)
@@ -61,10 +60,10 @@ class IdIndex(Struct):
             self.list_token = listed.token
             self.listed_after = self.entries
 
-    def doubt(self, folder: Path, ids: list[str]) -> None:
+    def doubt(self, folder: str, ids: list[str]) -> None:
         self._note(folder, _DOUBTED, Position(), msgspec.json.encode(ids))
 
-    def _note(self, folder: Path, token: str, after: Position, ids: bytes) -> None:
+    def _note(self, folder: str, token: str, after: Position, ids: bytes) -> None:
         self.entries += 1
         self.open_page.append(Entry(self.entries, token, after, Raw(ids)))
         self.open_bytes += len(ids)
@@ -72,12 +71,12 @@ class IdIndex(Struct):
             body = msgspec.json.encode(self.open_page)
             name = f"{self.entries}-{crc32(body):08x}"
             disk.make_folder(folder)
-            sealed.write(folder / name, body)
+            sealed.write(f"{folder}/{name}", body)
             self.pages.append(name)
             self.open_page = []
             self.open_bytes = 0
 
-    def find(self, folder: Path, ids: set[str]) -> Found:
+    def find(self, folder: str, ids: set[str]) -> Found:
         """Raises OSError or ValueError if a page is gone or altered."""
         latest: dict[str, Entry] = {}
         for entry in self._entries(folder, needles=[*map(msgspec.json.encode, ids)] if len(ids) <= _FEW else []):
@@ -87,7 +86,7 @@ class IdIndex(Struct):
                 latest.update(dict.fromkeys(hits, replace(entry, ids=Raw())))
         return Found(latest, has_doubts=not all(map(self._is_on_the_list, latest.values())))
 
-    def first_id(self, folder: Path) -> str | None:
+    def first_id(self, folder: str) -> str | None:
         """The earliest id that the list as it stands was given, if there is one."""
         entries = filter(self._is_on_the_list, self._entries(folder))
         return next((id for entry in entries for id in msgspec.json.decode(entry.ids)), None)
@@ -97,10 +96,10 @@ class IdIndex(Struct):
             return False
         return entry.token == self.list_token or entry.number > self.listed_after
 
-    def _entries(self, folder: Path, needles: Sequence[bytes] = ()) -> Iterator[Entry]:
+    def _entries(self, folder: str, needles: Sequence[bytes] = ()) -> Iterator[Entry]:
         """With `needles`, the full pages that hold none are passed over."""
         for name in self.pages:
-            page = bytes(sealed.read(folder / name))
+            page = bytes(sealed.read(f"{folder}/{name}"))
             if not needles or any(needle in page for needle in needles):
                 yield from msgspec.json.decode(page, type=list[Entry])
         yield from self.open_page

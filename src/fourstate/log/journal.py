@@ -1,24 +1,29 @@
 """A log and its ledger, kept in step: read, decide, append."""
 
+import os
 import re
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from threading import RLock
-from typing import TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
 from fourstate.core.ledger import Ledger
 from fourstate.core.records import FORMAT, Record, Upgraded, decode, encode
 from fourstate.core.transitions import IllegalMove
 from fourstate.errors import DamagedLog, Unreachable
-from fourstate.log import cache, formats
-from fourstate.log.brief_failures import BriefFailures
+from fourstate.log import formats
 from fourstate.stores.base import Log, Position
 from fourstate.stores.file_log import FileLog
 from fourstate.system.host import THIS_HOST, Host
 from fourstate.system.shield import shielded
 from fourstate.version import __version__
 
+if TYPE_CHECKING:
+    from fourstate.log.brief_failures import BriefFailures
+
 Records = TypeVar("Records", bound=Sequence[Record])
+WORTH_CACHING = 4_000_000
+"""Bytes of log that a reader must have folded before it saves the next one the trouble."""
 _HEADER_BYTES = 256
 
 
@@ -64,8 +69,10 @@ class Journal:
                 self._fold_on()
                 return
             if self.brief:
+                from fourstate.log.brief_failures import BriefFailures
+
                 self._brief_failures = BriefFailures()
-            self.position = cache.restore(self.log, self.ledger, self.brief)
+            self.position = self._restore_cache()
             self._cached = self.position.offset
             self._fold_on()
             self.save_cache()
@@ -83,7 +90,7 @@ class Journal:
             if self._brief_failures and b'"failed"' in block:  # far quicker than asking each record
                 self._brief_failures.shorten(self.ledger, records)
             self.position = after
-            if self.ledger.omitted and after.offset - (self._cached or 0) > cache.WORTH_SAVING:
+            if self.ledger.omitted and after.offset - (self._cached or 0) > WORTH_CACHING:
                 return self.read_in_full()
         return None
 
@@ -94,13 +101,26 @@ class Journal:
         self.ledger.become(Ledger())
         self.catch_up()
 
+    @property
+    def _cache_path(self) -> str:
+        return f"{self.log.folder}/cache"
+
+    def _restore_cache(self) -> Position:
+        if not os.path.exists(self._cache_path):
+            return Position()
+        from fourstate.log import cache
+
+        return cache.restore(self.log, self._cache_path, self.ledger, self.brief)
+
     def save_cache(self) -> None:
         """Spare later readers the fold, if it is long. The ledger must hold nothing that the log does not."""
         if self._brief_failures and self._brief_failures.has_dropped_any:
             return
         with self.lock:
-            if self._cached is not None and self.position.offset - self._cached > cache.WORTH_SAVING:
-                cache.save(self.log, self.ledger, self.position)
+            if self._cached is not None and self.position.offset - self._cached > WORTH_CACHING:
+                from fourstate.log import cache
+
+                cache.save(self.log, self._cache_path, self.ledger, self.position)
                 self._cached = self.position.offset
 
     def _read(self, after: Position) -> Iterator[tuple[bytes, Position]]:

@@ -54,7 +54,7 @@ class OutlineJournal(Journal):
         """It takes the place of `journal`, which has not been read."""
         super().__init__(journal.log, journal.host)
         self.is_whole = False
-        self._folder = journal.log.folder / "index"
+        self._folder = f"{journal.log.folder}/index"
         self._head: _Head | None = None
         self._saved_at = 0
         self._searches = 0
@@ -107,7 +107,7 @@ class OutlineJournal(Journal):
 
     def _restore(self) -> _Head:
         try:
-            head = msgspec.json.decode(sealed.read(self._folder / "head"), type=_Head)
+            head = msgspec.json.decode(sealed.read(f"{self._folder}/head"), type=_Head)
             sealed.check_against_log(self.log, head.position)
         except (OSError, ValueError, StoreError):
             return _Head()
@@ -119,7 +119,7 @@ class OutlineJournal(Journal):
             self._saved_at = head.position.offset
             with suppress(OSError):
                 disk.make_folder(self._folder)
-                sealed.write(self._folder / "head", msgspec.json.encode(head))
+                sealed.write(f"{self._folder}/head", msgspec.json.encode(head))
 
     def read_in_full(self) -> None:
         self.is_whole = True
@@ -152,7 +152,7 @@ class OutlineJournal(Journal):
 
     def _do_without_index(self) -> None:
         with suppress(OSError):
-            (self._folder / "head").unlink()  # so that the next reader makes it anew
+            disk.remove_file(f"{self._folder}/head")  # so that the next reader makes it anew
         self.read_in_full()
 
     def most_tasks(self) -> int:

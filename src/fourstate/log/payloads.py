@@ -3,7 +3,6 @@
 import os
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from pathlib import Path
 
 from fourstate.core.records import Decision, Note, Output, Payload, Record, Result, Step
 from fourstate.errors import StoreError
@@ -30,18 +29,19 @@ def keep(log: Log, name: str, data: bytes) -> Output:
 
 def keep_in_file(log: Log, name: str, data: bytes) -> Payload:
     try:
-        disk.write_file(log.folder / "output" / name, data)
+        disk.write_file(f"{log.folder}/output/{name}", data)
     except OSError:
         return Payload(len(data), data)  # then it shares its record's fate, and is not lost alone
     return in_file(log, f"output/{name}", len(data))
 
 
-def adopt(log: Log, name: str, source: Path, fd: int) -> Payload:
+def adopt(log: Log, name: str, source: str, fd: int) -> Payload:
     """Durably move the file `source`, open as `fd`, into the batch's output."""
-    target = log.folder / "output" / name
-    if target.parent.exists() and not os.access(target.parent, os.W_OK):  # another user made it
-        target = source.with_name(name)
-    disk.make_folder(target.parent)
+    folder = f"{log.folder}/output"
+    if disk.exists(folder) and not os.access(folder, os.W_OK):  # another user made it
+        folder = disk.parent_of(source)
+    target = f"{folder}/{name}"
+    disk.make_folder(folder)
     size = os.fstat(fd).st_size
     disk.sync(fd)
     try:
@@ -49,19 +49,19 @@ def adopt(log: Log, name: str, source: Path, fd: int) -> Payload:
             raise FileNotFoundError
         os.rename(source, target)
     except FileNotFoundError:  # the store was deleted under the task
-        disk.make_folder(target.parent)
+        disk.make_folder(folder)
         with open(disk.create(target), "wb") as copy:
             copy.writelines(os.pread(fd, _CHUNK, at) for at in range(0, size, _CHUNK))
             copy.flush()
             disk.sync(copy.fileno())
-    disk.sync_folder(target.parent)
-    return in_file(log, f"{target.parent.name}/{name}", size)
+    disk.sync_folder(folder)
+    return in_file(log, f"{os.path.basename(folder)}/{name}", size)
 
 
 def in_file(log: Log, file: str, size: int) -> Payload:
     if log.server is None:
         return Payload(size, file=file)
-    return Payload(size, file=file, host=host_name(), folder=str(log.folder))
+    return Payload(size, file=file, host=host_name(), folder=log.folder)
 
 
 def upload(log: Log, records: Iterable[Record]) -> None:
@@ -81,7 +81,7 @@ def upload(log: Log, records: Iterable[Record]) -> None:
             if isinstance(part, Payload) and part.file and part.size <= SHARED_BYTES:
                 with suppress(OSError):  # the record matters more than a file that has gone
                     if path := local_path(log, part):
-                        log.server.put(part.file, path.read_bytes())
+                        log.server.put(part.file, disk.read_file(path))
 
 
 def lost(output: Output) -> Output:
@@ -93,10 +93,10 @@ def size(output: Output) -> int:
     return len(output.encode()) if isinstance(output, str) else output.size
 
 
-def local_path(log: Log, payload: Payload) -> Path | None:
+def local_path(log: Log, payload: Payload) -> str | None:
     """Where this host would have the payload's file. A record cannot point outside the batch's folder."""
     folder, _, name = payload.file.partition("/")
-    return log.folder / payload.file if folder in ("output", "live") and name and "/" not in name else None
+    return f"{log.folder}/{payload.file}" if folder in ("output", "live") and name and "/" not in name else None
 
 
 def chunks(log: Log, output: Output, last: int | None = None) -> Iterator[bytes]:
@@ -111,11 +111,11 @@ def chunks(log: Log, output: Output, last: int | None = None) -> Iterator[bytes]
                 raise StoreError(f"Only {kept:,} of this output's {output.size:,} bytes are left in {path}.")
         return
     elif (data := log.server.get(output.file) if log.server else None) is None:
-        if output.host and (output.host, output.folder) != (host_name(), str(log.folder)):
+        if output.host and (output.host, output.folder) != (host_name(), log.folder):
             why = "is too large to share" if output.size > SHARED_BYTES else "is not in the store"
             place = f"{why}: it is on the host {output.host}, in {output.folder}/{output.file}"
         else:
-            place = f"was in {log.folder / output.file}, which is gone or unreadable"
+            place = f"was in {log.folder}/{output.file}, which is gone or unreadable"
         raise StoreError(f"This output ({output.size:,} bytes) {place}.")
     if data:
         yield data[-last:] if last else data

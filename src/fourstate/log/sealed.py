@@ -2,7 +2,6 @@
 
 import os
 from collections import deque
-from pathlib import Path
 from zlib import crc32
 
 import msgspec
@@ -22,19 +21,20 @@ def _seal(body: bytes | memoryview) -> bytes:
     )
 
 
-def write(path: Path, body: bytes) -> None:
-    draft = path.with_name(f".{path.name}.{os.getpid()}.draft")
+def write(path: str, body: bytes) -> None:
+    folder, name = os.path.split(path)
+    draft = f"{folder}/.{name}.{os.getpid()}.draft"
     try:
         with open(disk.create(draft, os.O_WRONLY | os.O_TRUNC), "wb") as file:
             file.writelines((_seal(body), body))
         os.rename(draft, path)
     finally:
-        draft.unlink(missing_ok=True)
+        disk.remove_file(draft)
 
 
-def read(path: Path) -> memoryview:
+def read(path: str) -> memoryview:
     """Raises ValueError if it was altered, or is another release's."""
-    data = memoryview(path.read_bytes())
+    data = memoryview(disk.read_file(path))
     body = data[_SEAL_BYTES:]
     if data[:_SEAL_BYTES] != _seal(body):
         raise ValueError(f"{path} fails its check")

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from contextlib import AbstractContextManager
-from pathlib import Path
 from typing import NamedTuple, Protocol
 
 from fourstate.system.host import Host
@@ -44,7 +43,7 @@ class Log(Protocol):
         """Its address, for people. Never with a password."""
 
     @property
-    def folder(self) -> Path:
+    def folder(self) -> str:
         """Where this host keeps the batch's locks and large output."""
 
     @property

@@ -4,7 +4,6 @@ import errno
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
-from pathlib import Path
 
 from fourstate.core.spelling import option
 from fourstate.errors import DamagedLog
@@ -26,38 +25,41 @@ from fourstate.system.host import THIS_HOST, Host
 class FileStore:
     def __init__(self, folder: str, host: Host = THIS_HOST) -> None:
         self.host = host
-        self._folder = Path(os.path.realpath(os.path.expanduser(folder)))
-        self.where = str(self._folder)
+        self.where = os.path.realpath(os.path.expanduser(folder))
+
+    def _path(self, name: str) -> str:
+        return os.path.join(self.where, name)
 
     def others_can_write(self, name: str) -> bool:
-        folder = self._folder / name
+        folder = self._path(name)
         with self._reporting("read"):
-            return not (disk.is_ours(folder) and disk.is_ours(folder / LOG_NAME))
+            return not (disk.is_ours(folder) and disk.is_ours(f"{folder}/{LOG_NAME}"))
 
     def batches(self) -> dict[str, float]:
         with self._reporting("read"):
-            if not self._folder.exists():
+            if not disk.exists(self.where):
                 return {}
             found = {}
-            for folder in self._folder.iterdir():
-                log = folder / LOG_NAME
-                if not folder.name.startswith(".") and is_batch(folder):
-                    found[folder.name] = (log if log.exists() else folder).stat().st_mtime
+            for name in os.listdir(self.where):
+                folder = self._path(name)
+                log = f"{folder}/{LOG_NAME}"
+                if not name.startswith(".") and is_batch(folder):
+                    found[name] = os.path.getmtime(log if disk.exists(log) else folder)
             return found
 
     def open(self, name: str) -> FileLog | None:
-        folder = self._folder / name
+        folder = self._path(name)
         with self._reporting("read"):
-            if not folder.exists():
+            if not disk.exists(folder):
                 return None
-            log = folder / LOG_NAME
-            if not log.exists() or not log.stat().st_size:
+            log = f"{folder}/{LOG_NAME}"
+            if not disk.exists(log) or not os.path.getsize(log):
                 raise DamagedLog(
                     f"The batch folder {folder} is there, but its {LOG_NAME} is missing or empty, so nothing is "
                     f"known of what ran. Put the log back, or start afresh "
                     f"with {option('new', True)} or `fourstate forget`."
                 )
-            if (kept := folder / DISPLACED_NAME).exists():
+            if disk.exists(kept := f"{folder}/{DISPLACED_NAME}"):
                 raise DamagedLog(
                     f"The log {log} was replaced under a runner, and lacks tasks that ran. {displaced_advice(kept)}"
                 )
@@ -65,25 +67,25 @@ class FileStore:
 
     def create(self, name: str, header: bytes) -> None:
         with self._reporting("write to"):
-            disk.make_folder(self._folder)
-            ignore_in_git(self._folder)
-            draft = self._folder / f".{os.urandom(6).hex()}.draft"
+            disk.make_folder(self.where)
+            ignore_in_git(self.where)
+            draft = self._path(f".{os.urandom(6).hex()}.draft")
             try:
-                disk.make_folder(draft / "live")
-                disk.write_file(draft / LOG_NAME, frame(Position(), header)[0])
-                os.rename(draft, self._folder / name)
+                disk.make_folder(f"{draft}/live")
+                disk.write_file(f"{draft}/{LOG_NAME}", frame(Position(), header)[0])
+                os.rename(draft, self._path(name))
             except OSError as error:
                 import shutil
 
                 shutil.rmtree(draft, ignore_errors=True)
                 if error.errno not in (errno.ENOTEMPTY, errno.EEXIST):
                     raise
-            disk.sync_folder(self._folder)
+            disk.sync_folder(self.where)
 
     def rename(self, name: str, new_name: str) -> None:
         with self._reporting("write to"):
-            os.rename(self._folder / name, self._folder / new_name)
-            disk.sync_folder(self._folder)
+            os.rename(self._path(name), self._path(new_name))
+            disk.sync_folder(self.where)
 
     def delete(self, name: str) -> None:
         import shutil
@@ -91,7 +93,7 @@ class FileStore:
         doomed = f".{os.urandom(6).hex()}.deleted"
         self.rename(name, doomed)
         with self._reporting("write to"):
-            shutil.rmtree(self._folder / doomed)
+            shutil.rmtree(self._path(doomed))
 
     def close(self) -> None:
         pass
@@ -101,4 +103,4 @@ class FileStore:
         try:
             yield
         except OSError as error:
-            raise store_error(f"{doing} the store {self._folder}", error) from error
+            raise store_error(f"{doing} the store {self.where}", error) from error

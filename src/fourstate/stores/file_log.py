@@ -5,7 +5,6 @@ import os
 import time
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
-from pathlib import Path
 
 from fourstate.core.spelling import option
 from fourstate.errors import Busy, DamagedLog, StoreError
@@ -36,30 +35,34 @@ def store_error(doing: str, error: OSError) -> StoreError:
     return StoreError(f"Cannot {doing}: {error.strerror or error}. Nothing more starts. {remedy}")
 
 
-def displaced_advice(kept: Path) -> str:
+def displaced_advice(kept: str) -> str:
     return f"The log as it was is in {kept}. Move that over {LOG_NAME} to carry on with it, or else delete it."
 
 
-def is_batch(folder: Path) -> bool:
+def is_batch(folder: str) -> bool:
     """A batch that lost its log is still a batch; a folder of somebody's other files is none."""
-    return (folder / LOG_NAME).exists() or (folder / "live").is_dir()
+    return disk.exists(f"{folder}/{LOG_NAME}") or os.path.isdir(f"{folder}/live")
 
 
-def ignore_in_git(store: Path) -> None:
+def ignore_in_git(store: str) -> None:
     # A store that shares its folder with other files (`--store .`) must not hide those from git.
-    others = (path for path in store.iterdir() if not path.name.endswith(".draft"))
-    if not (store / ".gitignore").exists() and all(map(is_batch, others)):
-        disk.write_file(store / ".gitignore", b"*\n")
+    others = (f"{store}/{name}" for name in os.listdir(store) if not name.endswith(".draft"))
+    if not disk.exists(rules := f"{store}/.gitignore") and all(map(is_batch, others)):
+        disk.write_file(rules, b"*\n")
+
+
+def _torn_name(head: Position) -> str:
+    return f"torn-{head.offset}"
 
 
 class FileLog:
     server = None
 
-    def __init__(self, folder: Path, host: Host = THIS_HOST) -> None:
-        self.name = folder.name
+    def __init__(self, folder: str, host: Host = THIS_HOST) -> None:
+        self.name = os.path.basename(folder)
         self._folder = folder
         self._host = host
-        self.where = str(folder / LOG_NAME)
+        self.where = f"{folder}/{LOG_NAME}"
         self.notices: list[str] = []
         self._locked = False
         self._wrote = False
@@ -78,11 +81,11 @@ class FileLog:
         disk.keep_owner(folder)
 
     @property
-    def folder(self) -> Path:
+    def folder(self) -> str:
         """If the batch is moved while in use, what its tasks leave still goes beside its log."""
         with suppress(OSError):
-            if not self.is_in_place() and (moved := disk.path_of(self._fd)).name == LOG_NAME:
-                return moved.parent
+            if not self.is_in_place() and os.path.basename(moved := disk.path_of(self._fd)) == LOG_NAME:
+                return disk.parent_of(moved)
         return self._folder
 
     def close(self) -> None:
@@ -175,11 +178,8 @@ class FileLog:
             self._torn = (end.offset, size)
             self.notices.append(
                 f"The last commit of {self.where} is torn ({len(rest):,} bytes). It was never acknowledged, so "
-                f"no task began on it. It is set aside, in {self._torn_path(end).name} from the next write on."
+                f"no task began on it. It is set aside, in {_torn_name(end)} from the next write on."
             )
-
-    def _torn_path(self, head: Position) -> Path:
-        return self.folder / f"torn-{head.offset}"
 
     def _has_grown(self, head: Position) -> bool:
         expected = framing.trailer(head)
@@ -216,7 +216,7 @@ class FileLog:
                 return None
             if next(self.read(head), None):
                 return None
-            disk.write_file(self._torn_path(head), self._blocks(size, head.offset))
+            disk.write_file(f"{self.folder}/{_torn_name(head)}", self._blocks(size, head.offset))
             os.ftruncate(self._fd, head.offset)
             self._sync()
         data, after = framing.frame(head, lines)
@@ -239,11 +239,11 @@ class FileLog:
             self._failed = store_error(f"sync {self.where}", error)
             raise
 
-    def replace(self, commits: Iterable[bytes], keep_as: Path) -> None:
+    def replace(self, commits: Iterable[bytes], keep_as: disk.AnyPath) -> None:
         """Put a new log in this one's place, whole or not at all, once this one is safe at `keep_as`."""
         try:
             disk.write_file(keep_as, self._blocks(self.size()))
-            disk.write_file(Path(self.where), commits)
+            disk.write_file(self.where, commits)
         except OSError as error:
             raise store_error(f"write to {self.folder}", error) from error
 
@@ -270,9 +270,10 @@ class FileLog:
         ours = os.fstat(self._fd)
         if not os.path.exists(self.where):
             if ours.st_nlink:
+                new_place = disk.parent_of(disk.path_of(self._fd))
                 raise StoreError(
                     f"The log {self.where} was moved while in use, so nothing more starts. "
-                    f"It is now in {disk.path_of(self._fd).parent}. Start the same run again from the new place."
+                    f"It is now in {new_place}. Start the same run again from the new place."
                 )
             if ours.st_mode & 0o777 == _SUPERSEDED:
                 raise StoreError(
@@ -308,14 +309,14 @@ class FileLog:
         message = f"The log {self.where} was replaced while in use, by one that lacks what this run has read."
         if not keep:
             return StoreError(f"{message} Nothing more starts. `fourstate status` shows what the new one holds.")
-        if not (kept := self.folder / DISPLACED_NAME).exists():
+        if not disk.exists(kept := f"{self.folder}/{DISPLACED_NAME}"):
             disk.write_file(kept, self._blocks(self.size()))
         return StoreError(f"{message} Nothing more starts. {displaced_advice(kept)}")
 
     def _put_back(self, size: int) -> None:
-        disk.make_folder(self.folder / "live")
-        ignore_in_git(self.folder.parent)
-        disk.write_file(Path(self.where), self._blocks(size), replace=False)
+        disk.make_folder(f"{self.folder}/live")
+        ignore_in_git(disk.parent_of(self.folder))
+        disk.write_file(self.where, self._blocks(size), replace=False)
         self.notices.append(
             f"{self.where} was deleted while in use, and has been put back. Large output that was stored beside "
             f"it is gone. To keep the store away from `git clean`, put it elsewhere with {option('store')}."

@@ -3,7 +3,6 @@
 import os
 from collections.abc import Collection
 from contextlib import suppress
-from pathlib import Path
 
 from fourstate.errors import StoreError
 from fourstate.stores.base import Log
@@ -15,15 +14,15 @@ def refuse_second_host(log: Log, host: str, hosts_at_work: Collection[str], *, w
     """The first host to write a batch on a network filesystem owns it. Others may read it while it is at rest."""
     if log.server or not (writing or hosts_at_work):
         return
-    note = log.folder / "host"
+    note = f"{log.folder}/host"
     others = sorted(set(hosts_at_work) - {host})
     if not os.path.exists(note) and not ((writing or others) and is_on_network(log.folder)):
         return
     owner = others[0] if others else host
     with suppress(OSError):  # a store that cannot be written is reported by the first write to its log
-        if writing and not others and not note.exists():
+        if writing and not others and not disk.exists(note):
             _claim(note, host)
-        owner = note.read_text(errors="replace").strip()
+        owner = disk.read_file(note).decode(errors="replace").strip()
     if owner != host:
         raise StoreError(
             f"The batch in {log.folder} is on a network filesystem and belongs to the host {owner}. Appends and "
@@ -33,8 +32,8 @@ def refuse_second_host(log: Log, host: str, hosts_at_work: Collection[str], *, w
         )
 
 
-def _claim(note: Path, host: str) -> None:
-    draft = note.with_name(f".{os.urandom(6).hex()}.host")
+def _claim(note: str, host: str) -> None:
+    draft = f"{disk.parent_of(note)}/.{os.urandom(6).hex()}.host"
     disk.write_file(draft, os.fsencode(f"{host}\n"))
     try:
         os.link(draft, note)  # of two hosts one fails, even on NFS
@@ -42,4 +41,4 @@ def _claim(note: Path, host: str) -> None:
         pass
     except OSError:  # a filesystem without links
         os.rename(draft, note)
-    draft.unlink(missing_ok=True)
+    disk.remove_file(draft)

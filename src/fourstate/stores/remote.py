@@ -10,7 +10,6 @@ import shutil
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from pathlib import Path
 from typing import NamedTuple, Protocol, TypeVar
 from zlib import crc32
 
@@ -129,8 +128,8 @@ class RemoteStore:
         return None if token is None else Key(token, name)
 
 
-def _local_folder(key: Key) -> Path:
-    return disk.state_home() / "batches" / key.token
+def _local_folder(key: Key) -> str:
+    return f"{disk.state_home()}/batches/{key.token}"
 
 
 class RemoteLog:

@@ -7,7 +7,6 @@ import time
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from functools import partial
-from pathlib import Path
 
 from fourstate.core.states import Cause
 from fourstate.system import processes
@@ -92,7 +91,7 @@ class Children:
         stdin: bytes | None = None,
         lock: int | None = None,
         folder: str | None = None,
-        files: Sequence[Path] = (),
+        files: Sequence[str] = (),
     ) -> Child:
         """Start a process in a session of its own, where it has no terminal to hang on.
 

@@ -2,12 +2,11 @@
 
 import os
 from collections.abc import Callable
-from pathlib import Path
 
 from fourstate.system import disk
 from fourstate.system.forking import exit_after, split
 
-LetGo = Callable[[Path], None]
+LetGo = Callable[[str], None]
 """Leaves the terminal and lets the parent return. From then on, stderr goes to the file."""
 
 
@@ -20,8 +19,8 @@ def detach(work: Callable[[LetGo], int]) -> int:
         code = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
         return code if code >= 0 else 128 - code
 
-    def let_go(messages: Path) -> None:
-        disk.make_folder(messages.parent)
+    def let_go(messages: str) -> None:
+        disk.make_folder(disk.parent_of(messages))
         errors = disk.create(messages, os.O_WRONLY | os.O_APPEND)
         nothing = os.open(os.devnull, os.O_RDWR)
         os.setsid()

@@ -1,22 +1,53 @@
-"""File operations that survive a power cut, and are private to their owner."""
+"""File operations that survive a power cut, and are private to their owner.
+
+Paths are plain text in all that every run loads, since importing pathlib would slow each start by 5 ms.
+"""
 
 import fcntl
 import os
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
-from pathlib import Path
 
 from fourstate.errors import StoreError
 from fourstate.system.kernel import native
 
-_owners: dict[Path, tuple[int, int]] = {}  # a user and a group, by folder
+AnyPath = str | os.PathLike[str]
+_owners: dict[str, tuple[int, int]] = {}  # a user and a group, by folder
 
 
 def sync(fd: int) -> None:
     native.sync(fd)
 
 
-def sync_folder(folder: Path) -> None:
+def exists(path: AnyPath) -> bool:
+    """Unlike `os.path.exists`, it raises where it may not look. A batch that is out of reach is not a new one."""
+    try:
+        os.stat(path)
+    except (FileNotFoundError, NotADirectoryError):
+        return False
+    return True
+
+
+def is_inside(path: AnyPath, folder: str) -> bool:
+    """Or is the folder itself. It goes by their text alone."""
+    return os.path.join(path, "").startswith(os.path.join(folder, ""))
+
+
+def parent_of(path: AnyPath) -> str:
+    return os.path.dirname(path) or os.curdir
+
+
+def read_file(path: AnyPath) -> bytes:
+    with open(path, "rb") as file:
+        return file.read()
+
+
+def remove_file(path: AnyPath) -> None:
+    with suppress(FileNotFoundError):
+        os.unlink(path)
+
+
+def sync_folder(folder: AnyPath) -> None:
     fd = os.open(folder, os.O_RDONLY)
     try:
         os.fsync(fd)
@@ -24,19 +55,19 @@ def sync_folder(folder: Path) -> None:
         os.close(fd)
 
 
-def make_folder(folder: Path) -> None:
-    if folder.is_dir():
+def make_folder(folder: AnyPath) -> None:
+    if exists(folder) and os.path.isdir(folder):
         return
-    make_folder(folder.parent)
+    make_folder(parent_of(folder))
     with suppress(FileExistsError):
         os.mkdir(folder, 0o700)
         if owner := _owner_for(folder):
             with suppress(PermissionError):
                 os.chown(folder, *owner, follow_symlinks=False)
-    sync_folder(folder.parent)
+    sync_folder(parent_of(folder))
 
 
-def create(path: str | Path, flags: int = os.O_RDWR) -> int:
+def create(path: AnyPath, flags: int = os.O_RDWR) -> int:
     if _owners and (owner := _owner_for(path)):
         with suppress(FileExistsError):  # only a file that is new may be given away
             fd = os.open(path, flags | os.O_CREAT | os.O_EXCL, 0o600)
@@ -46,23 +77,23 @@ def create(path: str | Path, flags: int = os.O_RDWR) -> int:
     return os.open(path, flags | os.O_CREAT, 0o600)
 
 
-def keep_owner(folder: Path) -> None:
+def keep_owner(folder: str) -> None:
     """Under sudo, give what is made in `folder` from now on to the folder's owner, who could not use it otherwise."""
-    if os.geteuid() == 0 and (facts := folder.stat()).st_uid != 0:
+    if os.geteuid() == 0 and (facts := os.stat(folder)).st_uid != 0:
         _owners[folder] = (facts.st_uid, facts.st_gid)
 
 
-def _owner_for(path: str | Path) -> tuple[int, int] | None:
-    return next((owner for folder, owner in list(_owners.items()) if Path(path).is_relative_to(folder)), None)
+def _owner_for(path: AnyPath) -> tuple[int, int] | None:
+    return next((owner for folder, owner in list(_owners.items()) if is_inside(path, folder)), None)
 
 
-def path_of(fd: int) -> Path:
+def path_of(fd: int) -> str:
     """Where an open file is now."""
-    return Path(native.path_of(fd))
+    return native.path_of(fd)
 
 
-def is_ours(path: Path) -> bool:
-    return path.stat().st_uid == os.geteuid()
+def is_ours(path: str) -> bool:
+    return os.stat(path).st_uid == os.geteuid()
 
 
 def redirect(fd: int, to: int) -> None:
@@ -81,10 +112,11 @@ def write_all(fd: int, data: bytes) -> None:
         written += os.write(fd, memoryview(data)[written:])
 
 
-def write_file(path: Path, data: bytes | Iterable[bytes], *, replace: bool = True) -> None:
+def write_file(path: AnyPath, data: bytes | Iterable[bytes], *, replace: bool = True) -> None:
     """Durably put `data` at `path`, whole or not at all. Without `replace`, a file that is there stays."""
-    make_folder(path.parent)
-    draft = path.with_name(f".{os.urandom(6).hex()}.draft")
+    folder = parent_of(path)
+    make_folder(folder)
+    draft = f"{folder}/.{os.urandom(6).hex()}.draft"
     fd = create(draft)
     try:
         for block in [data] if isinstance(data, bytes) else data:
@@ -102,7 +134,7 @@ def write_file(path: Path, data: bytes | Iterable[bytes], *, replace: bool = Tru
         raise
     finally:
         os.close(fd)
-    sync_folder(path.parent)
+    sync_folder(folder)
 
 
 def try_lock(fd: int, kind: int = fcntl.LOCK_EX) -> bool:
@@ -114,7 +146,7 @@ def try_lock(fd: int, kind: int = fcntl.LOCK_EX) -> bool:
 
 
 @contextmanager
-def locked(path: str | Path) -> Iterator[None]:
+def locked(path: AnyPath) -> Iterator[None]:
     """Wait for the lock of a file or folder that exists, and hold it."""
     fd = os.open(path, os.O_RDONLY)
     try:
@@ -138,7 +170,7 @@ def lock_holder(fd: int) -> int | None:
     return native.lock_holder(os.fstat(fd).st_ino)
 
 
-def is_locked(path: str | Path) -> bool | None:
+def is_locked(path: AnyPath) -> bool | None:
     """Whether a process holds the file's lock; None if there is no such file.
 
     The probe's own lock is shared, so another probe never takes it for a holder.
@@ -157,19 +189,19 @@ def is_locked(path: str | Path) -> bool | None:
         os.close(fd)
 
 
-def state_home() -> Path:
+def state_home() -> str:
     base = os.environ.get("XDG_STATE_HOME", "")
-    home = (Path(base) if os.path.isabs(base) else Path.home() / ".local" / "state") / "fourstate"
+    home = os.path.join(base if os.path.isabs(base) else os.path.expanduser("~/.local/state"), "fourstate")
     if os.geteuid() == 0 and "SUDO_UID" in os.environ:
         _keep_for_sudo_user(home)
     return home
 
 
-def _keep_for_sudo_user(folder: Path) -> None:
+def _keep_for_sudo_user(folder: str) -> None:
     """On macOS sudo keeps HOME. A state folder that root made there would shut the user out of it for good."""
     top = folder
-    while not top.parent.exists():
-        top = top.parent
-    facts = top.parent.stat()
+    while not exists(parent_of(top)):
+        top = parent_of(top)
+    facts = os.stat(parent_of(top))
     if str(facts.st_uid) == os.environ["SUDO_UID"]:
         _owners[top] = (facts.st_uid, facts.st_gid)

@@ -3,8 +3,8 @@
 import os
 from collections.abc import Iterable
 from contextlib import suppress
-from pathlib import Path
 
+from fourstate.system.disk import is_inside
 from fourstate.system.kernel import native
 
 # How the names of network filesystems begin.
@@ -14,8 +14,8 @@ _NETWORK = """nfs cifs smb afs afpfs webdav davfs 9p ceph lustre gpfs beegfs pan
 _LOCAL_WITHOUT_DEVICE = ("overlay", "zfs", "virtiofs")
 
 
-def is_on_network(folder: Path) -> bool:
-    kinds = {mount.point: mount.kind for mount in native.mounts() if folder.is_relative_to(mount.point)}
+def is_on_network(folder: str) -> bool:
+    kinds = {mount.point: mount.kind for mount in native.mounts() if is_inside(folder, mount.point)}
     if not kinds:
         return False
     nearest = max(kinds, key=len)

@@ -1,8 +1,8 @@
 """Keeps a laptop from going to sleep while a run is under way."""
 
+import os
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
-from pathlib import Path
 
 from fourstate.system.programs import find_program
 
@@ -32,6 +32,12 @@ def _helper_command() -> list[str] | None:
     for name, arguments in _ARGUMENTS.items():
         path = find_program(name)
         # Servers have it too. They do not sleep, and they log each refused request as a failed authorisation.
-        if path and (path not in _CAME_WITH_LINUX or any(Path("/sys/class/power_supply").glob("BAT*"))):
+        if path and (path not in _CAME_WITH_LINUX or _has_a_battery()):
             return [path, *arguments]
     return None
+
+
+def _has_a_battery() -> bool:
+    with suppress(OSError):
+        return any(name.startswith("BAT") for name in os.listdir("/sys/class/power_supply"))
+    return False

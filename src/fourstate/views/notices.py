@@ -10,7 +10,6 @@ from fourstate.core.outcomes import MOST_CUTOFFS
 from fourstate.core.records import Continuation, Decision, Hold, Note, Pause, Paused, Record, Result
 from fourstate.core.spelling import option
 from fourstate.core.states import CLEARED, FAILED, NOT_IN_DOUBT, PERSON, RUN, RUNNING, WAIT, Cause, State, Verdict
-from fourstate.views import order
 from fourstate.views.words import Hints, one_line, only_ignored, span, tasks, when
 
 if TYPE_CHECKING:
@@ -136,6 +135,8 @@ def nothing_started(ledger: Ledger) -> str:
     left = [task for _, task in ledger.shown() if task.next or task.state == RUNNING]
     if not left:
         return f"Nothing to run: every task has succeeded already. {option('new', True)} would run them all again."
+    from fourstate.views import order
+
     failed = sum(task.state == FAILED and task.next == PERSON for task in left)
     behind = sum(1 for _ in order.waiting(ledger))
     reasons = {

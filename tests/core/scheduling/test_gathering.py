@@ -3,8 +3,7 @@
 import pytest
 
 from fourstate.core.records import Result, Start
-from fourstate.core.scheduling.gathering import Gathering
-from fourstate.core.scheduling.hand import Hand
+from fourstate.core.scheduling.hand import Gathering, Hand
 from fourstate.core.states import RUNNING, SUCCEEDED
 
 NOW = 1000.0

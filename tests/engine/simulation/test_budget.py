@@ -7,7 +7,7 @@ import pytest
 from simulation.bench import SUCCESS, limit
 
 from fourstate.core.outcomes import Outcome
-from fourstate.core.scheduling.demand import Demands
+from fourstate.core.scheduling.gates import Demands
 from fourstate.core.spend import Spend
 
 

@@ -15,10 +15,9 @@ from simulation.world import TRAITS, World
 from fourstate.core import decisions
 from fourstate.core.records import Start
 from fourstate.core.scheduling import scheduler
-from fourstate.core.scheduling.followers import Followers
-from fourstate.core.scheduling.gates.gate import Allowance
-from fourstate.core.scheduling.gates.pause import PauseGate
-from fourstate.core.scheduling.gates.person import PersonGate
+from fourstate.core.scheduling.backlog import _Followers
+from fourstate.core.scheduling.gates import Allowance
+from fourstate.core.scheduling.gates.pause import PauseGate, PersonGate
 from fourstate.core.transitions import TaskState
 from fourstate.engine.liveness.presence import Presence
 from fourstate.engine.liveness.recovery import Recovery
@@ -98,7 +97,7 @@ def taking_any_result(patch):
 
 
 def ignoring_the_order(patch):
-    patch.setattr(Followers, "holds_back", lambda *_: False)
+    patch.setattr(_Followers, "holds_back", lambda *_: False)
 
 
 def ignoring_a_persons_pause(patch):

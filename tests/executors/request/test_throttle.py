@@ -12,7 +12,7 @@ from fourstate.core.ledger import Ledger
 from fourstate.core.limits import LimitHit
 from fourstate.core.outcomes import Outcome, ResultRules
 from fourstate.core.records import Listed, Rows
-from fourstate.core.scheduling.demand import Demands
+from fourstate.core.scheduling.gates import Demands
 from fourstate.core.scheduling.scheduler import Scheduler
 from fourstate.core.scheduling.stop_request import StopRequest
 from fourstate.executors.request.quotas import Quota, Size, Stated, stated_in

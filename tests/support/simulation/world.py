@@ -19,7 +19,7 @@ from fourstate.core.decisions import DecisionDraft
 from fourstate.core.limits import LimitHit
 from fourstate.core.outcomes import Outcome
 from fourstate.core.records import Header, Plan, StopAsked, Work, encode
-from fourstate.core.scheduling.demand import UNKNOWN_DEMANDS
+from fourstate.core.scheduling.gates import UNKNOWN_DEMANDS
 from fourstate.core.scheduling.stop_request import Urgency
 from fourstate.core.tasklist.identity import identify
 from fourstate.engine import interventions

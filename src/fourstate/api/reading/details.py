@@ -100,7 +100,7 @@ def _conversation(reader: Reader, id: str) -> ShownConversation | None:
     return ShownConversation(
         agent=found.client,
         id=found.id,
-        events=str(reader.snapshot.journal.log.folder / found.events),
+        events=f"{reader.snapshot.journal.log.folder}/{found.events}",
         is_follow_up=bool(found.follow_up),
         changed=found.changed,
         ignored=found.ignored,

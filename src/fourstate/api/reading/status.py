@@ -5,11 +5,10 @@ from collections.abc import Callable
 from functools import cached_property
 from itertools import islice
 from operator import attrgetter
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from msgspec import Struct
 
-from fourstate.api.reading.reader import Reader
 from fourstate.core import summary
 from fourstate.core.ledger import Ledger
 from fourstate.core.records import Left
@@ -19,6 +18,9 @@ from fourstate.engine.liveness import Liveness
 from fourstate.errors import StoreError
 from fourstate.log.journal import Journal
 from fourstate.system.host import THIS_HOST
+
+if TYPE_CHECKING:
+    from fourstate.api.reading.reader import Reader
 
 MOST_NAMED = 40
 """How many tasks of one kind a status names."""
@@ -123,7 +125,7 @@ class Status:
             self.inputs.update(history.inputs(journal, unknown))
 
 
-def read_status(reader: Reader) -> Status:
+def read_status(reader: "Reader") -> Status:
     snapshot = reader.snapshot
     status = Status(reader.ledger, reader.where, snapshot.liveness)
     status.damage = reader.damage

@@ -1,14 +1,13 @@
 """The tasks that one runner may still take up, in the order in which it should."""
 
-from collections import deque
+from collections import defaultdict, deque
 from collections.abc import Container, Iterable, Iterator
 from heapq import heappop, heappush
 from itertools import compress, groupby
 from operator import attrgetter
 
 from fourstate.core.ledger import Ledger
-from fourstate.core.scheduling.eligibility import is_cleared
-from fourstate.core.scheduling.followers import Followers
+from fourstate.core.scheduling.eligibility import has_succeeded, is_cleared
 from fourstate.core.scheduling.forward_clock import NEVER, ForwardClock
 from fourstate.core.states import INTERRUPTED, SUCCEEDED, WAIT, Cause
 from fourstate.core.transitions import UNTOUCHED, TaskState
@@ -34,7 +33,7 @@ class Backlog:
         self._narrowed_to: Container[str] | None = None
         self._ready: deque[str] = deque()
         self._back_offs = _BackOffs(ledger, clock)
-        self._followers = Followers(ledger)
+        self._followers = _Followers(ledger)
         self._set_aside: dict[str, None] = {}
         self._list_read: object = _NOT_READ
         self._reopened_read = 0
@@ -69,7 +68,7 @@ class Backlog:
         self._list_read = ledger.listed
         self._reopened_read = len(ledger.reopened)
         self._put_first_read = 0
-        self._followers = Followers(ledger)
+        self._followers = _Followers(ledger)
         self._ready.clear()
         self.held.clear()
         self._back_offs.waiting.clear()
@@ -242,3 +241,41 @@ class _BackOffs:
                 return self._clock.on_the_wall(end)
             heappop(self.waiting)
         return NEVER
+
+
+class _Followers:
+    """The tasks that wait for others. Each waits under one at a time, so a success costs only as much as it frees."""
+
+    def __init__(self, ledger: Ledger) -> None:
+        self.assumed: set[str] = set()  # successes that count already, since they go into the log with the starts
+        self._ledger = ledger
+        self._waiting: defaultdict[str, dict[str, None]] = defaultdict(dict)  # by the task that they wait for
+        self._reached: dict[str, int] = {}  # how far along its earlier tasks each had got
+
+    def holds_back(self, id: str) -> bool:
+        """Keep the task here, unless all that it comes after has succeeded."""
+        earlier = self._ledger.after.get(id)
+        if not earlier:
+            return False
+        if len(earlier) == 1:  # as in a chain or a fan, so it takes the short way
+            return self._waits_under(earlier[0], id)
+        reached = self._reached.pop(id, 0)
+        for step in range(len(earlier)):
+            place = (reached + step) % len(earlier)  # round to the beginning: one may have been cleared since
+            if self._waits_under(earlier[place], id):
+                self._reached[id] = place
+                return True
+        return False
+
+    def _waits_under(self, other: str, id: str) -> bool:
+        if other in self.assumed or has_succeeded(self._ledger, other):
+            return False
+        self._waiting[other][id] = None
+        return True
+
+    def release(self, id: str) -> list[str]:
+        """Those that were waiting for this task."""
+        return list(self._waiting.pop(id, ()))
+
+    def wait_for_a_running_task(self) -> bool:
+        return bool(self._waiting) and any(id in self._waiting for id in self._ledger.running)

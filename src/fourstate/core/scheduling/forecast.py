@@ -10,10 +10,10 @@ from fourstate.core.decisions import decide
 from fourstate.core.ledger import Ledger
 from fourstate.core.options import Options
 from fourstate.core.scheduling.backlog import Backlog
-from fourstate.core.scheduling.clearing import ClearingRules
-from fourstate.core.scheduling.demand import UNKNOWN_DEMANDS
+from fourstate.core.scheduling.checks import ClearingRules
 from fourstate.core.scheduling.eligibility import is_cleared, waits_for
 from fourstate.core.scheduling.forward_clock import NEVER, ForwardClock
+from fourstate.core.scheduling.gates import UNKNOWN_DEMANDS
 from fourstate.core.scheduling.gates.all_gates import Gates
 from fourstate.core.scheduling.proposal import Proposal
 from fourstate.core.scheduling.stop_request import Stop

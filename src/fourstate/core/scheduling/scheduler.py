@@ -37,10 +37,9 @@ from fourstate.core.options import Options
 from fourstate.core.outcomes import Outcome, ResultRules
 from fourstate.core.records import Decision, Left, Result, Start
 from fourstate.core.scheduling.backlog import Backlog
-from fourstate.core.scheduling.checks import Claims, HeldTasks, records_of_answer
-from fourstate.core.scheduling.clearing import ClearingRules
-from fourstate.core.scheduling.demand import UNKNOWN_DEMANDS, Demands
+from fourstate.core.scheduling.checks import Claims, ClearingRules, HeldTasks, records_of_answer
 from fourstate.core.scheduling.forward_clock import NEVER, ForwardClock
+from fourstate.core.scheduling.gates import UNKNOWN_DEMANDS, Demands
 from fourstate.core.scheduling.gates.all_gates import Gates
 from fourstate.core.scheduling.hand import Hand
 from fourstate.core.scheduling.proposal import Check as Check

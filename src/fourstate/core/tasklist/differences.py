@@ -1,33 +1,18 @@
-"""How a list differs from the one in the log, and how to say so."""
+"""How a list differs from the one in the log."""
 
 import re
 from collections.abc import Mapping
 from itertools import filterfalse
-from os.path import commonprefix
 from typing import Any
 
-import msgspec
-from msgspec import Struct
-
 from fourstate.core.ledger import Ledger
-from fourstate.core.spelling import WIDTH, abridged, option
+from fourstate.core.spelling import option
 from fourstate.core.tasklist.identity import BY_COLUMN, BY_HASH, BY_TEXT, TaskList, are_equal, cell, narrowed, shape_of
 from fourstate.core.tasklist.inputs import StoredInputs
-from fourstate.core.tasklist.moves import moved_inputs, respelled_paths, same_rows, unplaced_in
+from fourstate.core.tasklist.moves import moved_inputs, respelled_paths, same_rows
+from fourstate.core.tasklist.revision import Difference, unplaced_in
 from fourstate.core.tasklist.rows import column_key
 from fourstate.errors import UsageError
-
-
-class Difference(Struct):
-    renamed: dict[str, str] = {}  # old id: new id, even for untouched tasks, which may be touched before it is recorded
-    edited: dict[str, tuple[Any, Any]] = {}  # new id: its input before and now
-    vanished: dict[str, Any] = {}  # old id: input, for rows that an edit could have turned into new ones
-    appeared: list[str] = []
-    first_appeared: Any = None  # the input of that one
-    unrecorded: set[str] = set()  # the new ids whose inputs the log does not have just as they are given
-    renumbered: tuple[str, str] | None = None  # an id, and the same number as it is now written
-    moved: int = 0  # inputs that are under other keys
-    unplaced: list[str] = []  # old ids, of tasks that have none under the list's rule
 
 
 def compare(ledger: Ledger, stored: StoredInputs, task_list: TaskList, *, only_adds: bool, folder: str) -> Difference:
@@ -171,18 +156,3 @@ def _carry(ledger: Ledger, stored: StoredInputs, task_list: TaskList) -> dict[st
 def _id_kept_apart(input: Any, rule: str) -> str | None:
     """The ids' column is no longer part of the inputs, but an older input may have it."""
     return cell(input, rule.removeprefix(BY_COLUMN)) if rule.startswith(BY_COLUMN) else None
-
-
-def contrast(before: Any, now: Any) -> str:
-    """Two lines that show where two inputs or commands part."""
-    if isinstance(before, Mapping) and isinstance(now, Mapping):
-        old, new = ({column_key(name): text for name, text in row.items()} for row in (before, now))
-        names = [name for name in old | new if old.get(name, "") != new.get(name, "")]
-        if names:
-            before, now = ({name: row[name] for name in names if name in row} for row in (old, new))
-    texts = [text if isinstance(text, str) else msgspec.json.encode(text).decode() for text in (before, now)]
-    if texts[0] == texts[1]:  # 1 and "1"
-        texts = [msgspec.json.encode(text).decode() for text in (before, now)]
-    skip = max(0, len(commonprefix(texts)) - WIDTH // 2) if max(map(len, texts)) > WIDTH else 0
-    was, is_now = (("…" if skip else "") + abridged(text[skip:]) for text in texts)
-    return f"    was: {was}\n    now: {is_now}"

@@ -9,14 +9,7 @@ from fourstate.core.ledger import Ledger
 from fourstate.core.tasklist.identity import TaskList, are_equal, narrowed, shape_of
 from fourstate.core.tasklist.inputs import StoredInputs
 
-UNPLACED = "unplaced"
-"""The fact that has the tasks for which a new rule gave no id. Their rows may be on a later list."""
 _MOST_SHAPES = 8
-
-
-def unplaced_in(ledger: Ledger) -> list[str]:
-    fact = ledger.fact(UNPLACED)
-    return fact.data["ids"] if fact else []
 
 
 def same_rows(olds: list[str], news: list[str], stored: StoredInputs, task_list: TaskList) -> dict[str, str]:

@@ -9,9 +9,9 @@ from msgspec.structs import replace
 from fourstate.core.ledger import Ledger
 from fourstate.core.records import ABSENT, Listed, Note, Record, Renamed, Rows
 from fourstate.core.states import NO_TRACE
-from fourstate.core.tasklist.differences import Difference
 from fourstate.core.tasklist.identity import TaskList
 from fourstate.core.tasklist.inputs import as_json
+from fourstate.core.tasklist.revision import Difference
 from fourstate.core.tasklist.rows import column_key
 
 _CHUNK_BYTES = 1_000_000

@@ -2,15 +2,17 @@
 
 import re
 from collections.abc import Container, Iterable, Mapping
+from os.path import commonprefix
 from typing import Any
 
+import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
 from fourstate.core.ledger import Ledger
 from fourstate.core.options import KEEP, RERUN
 from fourstate.core.records import Decision, Hold, Note, Plan, Record, Result, Work
-from fourstate.core.spelling import abridged, describe, either, option
+from fourstate.core.spelling import WIDTH, abridged, describe, either, option
 from fourstate.core.states import (
     FAILED,
     INTERRUPTED,
@@ -23,21 +25,42 @@ from fourstate.core.states import (
     Verdict,
 )
 from fourstate.core.tasklist import fingerprints
-from fourstate.core.tasklist.differences import Difference, contrast
 from fourstate.core.tasklist.identity import TaskList
 from fourstate.core.tasklist.reads import changes_in_reads
+from fourstate.core.tasklist.rows import column_key
 from fourstate.core.transitions import TaskState, after_note
 from fourstate.errors import Changed
 
 _MEND_NUMBERS = "A spreadsheet has probably rewritten the ids as numbers: put them back, and keep that column as text."
 DECIDED = (Cause.MARKED_FAILED, Cause.ADOPTED)  # failures that say nothing of the command
 _SAMPLES = 3
+UNPLACED = "unplaced"
+"""The fact that has the tasks for which a new rule gave no id. Their rows may be on a later list."""
 
 # Only its note tells such a decision from a person's, and logs hold these notes. So their words cannot change.
 TAKEN_BACK = "its earlier value was kept, since the change that it failed with was undone"
 _KEPT_BEFORE = "it was kept after a change"
 _INPUT_CHANGED = "its input changed"
 _WORK_CHANGED = "{} changed"  # the command, the function or the client
+
+
+class Difference(Struct):
+    """How a list differs from the one in the log. differences.py works it out."""
+
+    renamed: dict[str, str] = {}  # old id: new id, even for untouched tasks, which may be touched before it is recorded
+    edited: dict[str, tuple[Any, Any]] = {}  # new id: its input before and now
+    vanished: dict[str, Any] = {}  # old id: input, for rows that an edit could have turned into new ones
+    appeared: list[str] = []
+    first_appeared: Any = None  # the input of that one
+    unrecorded: set[str] = set()  # the new ids whose inputs the log does not have just as they are given
+    renumbered: tuple[str, str] | None = None  # an id, and the same number as it is now written
+    moved: int = 0  # inputs that are under other keys
+    unplaced: list[str] = []  # old ids, of tasks that have none under the list's rule
+
+
+def unplaced_in(ledger: Ledger) -> list[str]:
+    fact = ledger.fact(UNPLACED)
+    return fact.data["ids"] if fact else []
 
 
 class Replacement(Struct, frozen=True):
@@ -319,6 +342,21 @@ def is_other_work(before: Work, work: Work) -> bool:
     if before.function is not None and work.function is not None:
         return not fingerprints.is_same_function(before, work)
     return before != Work() and replace(before, then=()) != replace(work, then=())
+
+
+def contrast(before: Any, now: Any) -> str:
+    """Two lines that show where two inputs or commands part."""
+    if isinstance(before, Mapping) and isinstance(now, Mapping):
+        old, new = ({column_key(name): text for name, text in row.items()} for row in (before, now))
+        names = [name for name in old | new if old.get(name, "") != new.get(name, "")]
+        if names:
+            before, now = ({name: row[name] for name in names if name in row} for row in (old, new))
+    texts = [text if isinstance(text, str) else msgspec.json.encode(text).decode() for text in (before, now)]
+    if texts[0] == texts[1]:  # 1 and "1"
+        texts = [msgspec.json.encode(text).decode() for text in (before, now)]
+    skip = max(0, len(commonprefix(texts)) - WIDTH // 2) if max(map(len, texts)) > WIDTH else 0
+    was, is_now = (("…" if skip else "") + abridged(text[skip:]) for text in texts)
+    return f"    was: {was}\n    now: {is_now}"
 
 
 def _contrast_work(before: Work, work: Work) -> str:

@@ -1,7 +1,5 @@
 """Who is alive, and what became of the attempts of those who are not."""
 
-from pathlib import Path
-
 from msgspec import Struct
 
 from fourstate.core.records import Decision, Joined, Result, Start
@@ -19,6 +17,6 @@ class Liveness(Struct):
     runners: set[str] = set()  # all that it speaks of; the ledger may since have gained more
 
 
-def live_folder(log: Log) -> Path:
+def live_folder(log: Log) -> str:
     """Where runners and their attempts keep their locks."""
-    return log.folder / "live"
+    return f"{log.folder}/live"

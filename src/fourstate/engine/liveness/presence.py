@@ -2,7 +2,6 @@
 
 import os
 from contextlib import suppress
-from pathlib import Path
 from typing import TYPE_CHECKING
 from weakref import WeakSet
 
@@ -27,8 +26,8 @@ _MOST_RESERVE = 1 << 22
 _held: WeakSet["Presence"] = WeakSet()
 
 
-def presence_path(log: Log, runner: str) -> Path:
-    return live_folder(log) / runner
+def presence_path(log: Log, runner: str) -> str:
+    return f"{live_folder(log)}/{runner}"
 
 
 class Presence:
@@ -60,7 +59,7 @@ class Presence:
         except BaseException as error:
             self.close(left=True)
             if isinstance(error, OSError):
-                raise store_error(f"write to {self._path.parent}", error) from error
+                raise store_error(f"write to {live_folder(self._log)}", error) from error
             raise
         _held.add(self)
 
@@ -70,13 +69,13 @@ class Presence:
         return Lease(server, self.joined.runner, self._host)
 
     @property
-    def _path(self) -> Path:
+    def _path(self) -> str:
         return presence_path(self._log, self.joined.runner)
 
     def _hold(self) -> None:
-        disk.make_folder(self._path.parent)
+        disk.make_folder(live_folder(self._log))
         self._drop_lock()
-        draft = self._path.with_suffix(".draft")  # so that the file is never there without its lock
+        draft = f"{self._path}.draft"  # so that the file is never there without its lock
         self._fd = disk.create(draft)
         disk.lock(self._fd)
         reserve = _LEAST_RESERVE + (self.joined.jobs - 1) * _RESERVE_A_SLOT
@@ -105,7 +104,7 @@ class Presence:
             if disk.write_at(self._fd, data, _BEAT_BYTES) < len(data):
                 return False
             self._host.sync(self._fd)
-            disk.sync_folder(self._path.parent)
+            disk.sync_folder(live_folder(self._log))
             return os.fstat(self._fd).st_nlink > 0
         except OSError:
             return False
@@ -143,6 +142,6 @@ def last_beat(log: Log, runner: str) -> float:
 def unsent_results(log: Log, runner: str) -> list[Result]:
     results = []
     with suppress(OSError, ValueError):
-        for line in presence_path(log, runner).read_bytes()[_BEAT_BYTES:].partition(b"\0")[0].splitlines():
+        for line in disk.read_file(presence_path(log, runner))[_BEAT_BYTES:].partition(b"\0")[0].splitlines():
             results += [record for record in decode(line) if isinstance(record, Result)]
     return results

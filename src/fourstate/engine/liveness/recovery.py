@@ -45,7 +45,7 @@ from fourstate.core.records import Joined, Left, Record, Result, Start
 from fourstate.core.spend import UNREPORTED
 from fourstate.core.states import INTERRUPTED, PRESUMED, Cause, StopReason
 from fourstate.core.transitions import UNTOUCHED
-from fourstate.engine.liveness import Liveness, live_folder, presence, slots, unsynced
+from fourstate.engine.liveness import Liveness, presence, slots
 from fourstate.errors import DamagedLog
 from fourstate.log.journal import Journal
 from fourstate.stores import mounts
@@ -80,7 +80,7 @@ class Recovery:
 
     def check_files(self, *, writing: bool = False) -> None:
         """Catch up, and refuse a log that ends before the start of an attempt that left its file."""
-        marks = {path: slots.read_mark(path) for path in live_folder(self._log).glob("*.lock")}
+        marks = slots.marks(self._log)
         self._journal.catch_up()
         hosts = {runner.host for runner in self._journal.ledger.runners.values()}
         mounts.refuse_second_host(self._log, self._host.name(), hosts, writing=writing)
@@ -147,7 +147,7 @@ class Recovery:
             return True
         if runner.host != self._host.name():
             return False
-        return runner.boot == self._host.boot() or presence.presence_path(self._log, runner.runner).exists()
+        return runner.boot == self._host.boot() or disk.exists(presence.presence_path(self._log, runner.runner))
 
     def live_runners(self) -> list[str]:
         """Those of the ledger's runners that are alive. It needs nothing of the ledger's tasks."""
@@ -221,6 +221,8 @@ class Recovery:
         return None if self._flushed_for.get(runner.runner, True) else "the disk failed to sync"
 
     def _hold_unflushed(self, runner: Joined, liveness: Liveness, why: str) -> None:
+        from fourstate.engine.liveness import unsynced
+
         ledger = self._journal.ledger
         if ledger.omitted:
             self._journal.read_in_full()

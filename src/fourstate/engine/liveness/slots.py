@@ -5,7 +5,6 @@ They belong to a runner's slot and are used again and again, so a quiet task mak
 
 import os
 from contextlib import suppress
-from pathlib import Path
 
 import msgspec
 from msgspec import Struct
@@ -42,11 +41,11 @@ def token(key: str, start: Start) -> str:
 
 
 def lock_path(log: Log, runner: str, slot: int) -> str:
-    return f"{log.folder}/live/{runner}.{slot}.lock"
+    return f"{live_folder(log)}/{runner}.{slot}.lock"
 
 
-def output_path(log: Log, runner: str, slot: int, stream: str) -> Path:
-    return live_folder(log) / f"{runner}.{slot}.{stream}"
+def output_path(log: Log, runner: str, slot: int, stream: str) -> str:
+    return f"{live_folder(log)}/{runner}.{slot}.{stream}"
 
 
 def take_lock(path: str) -> int:
@@ -55,7 +54,7 @@ def take_lock(path: str) -> int:
         try:
             fd = disk.create(path)
         except FileNotFoundError:
-            disk.make_folder(Path(path).parent)
+            disk.make_folder(disk.parent_of(path))
             continue
         if disk.try_lock(fd):
             return fd
@@ -69,11 +68,21 @@ def write_mark(fd: int, mark: Mark) -> None:
         disk.write_at(fd, msgspec.json.encode(mark).ljust(_MARK_BYTES), 0)
 
 
-def read_mark(path: str | Path) -> Mark | None:
+def read_mark(path: disk.AnyPath) -> Mark | None:
     try:
-        return msgspec.json.decode(Path(path).read_bytes(), type=Mark)
+        return msgspec.json.decode(disk.read_file(path), type=Mark)
     except (OSError, ValueError):
         return None
+
+
+def marks(log: Log) -> dict[str, Mark | None]:
+    """Of every slot, by the path of its lock file."""
+    folder = live_folder(log)
+    try:
+        paths = [f"{folder}/{name}" for name in os.listdir(folder) if name.endswith(".lock")]
+    except (FileNotFoundError, NotADirectoryError, PermissionError):
+        return {}
+    return {path: read_mark(path) for path in paths}
 
 
 def output_so_far(log: Log, ledger: Ledger, start: Start, *, keep: bool = False) -> list[Output]:
@@ -93,9 +102,9 @@ def _left_behind(log: Log, start: Start, name: str, stream: str, keep: bool) -> 
             return payloads.inline(file.read(size))
         if keep:
             return payloads.adopt(log, name, source, file.fileno())
-        return payloads.in_file(log, f"live/{source.name}", size)
+        return payloads.in_file(log, f"live/{os.path.basename(source)}", size)
     with suppress(OSError):  # moved already, by a process that did not live to record it
-        return payloads.in_file(log, f"output/{name}", (log.folder / "output" / name).stat().st_size)
+        return payloads.in_file(log, f"output/{name}", os.path.getsize(f"{log.folder}/output/{name}"))
     return ""
 
 
@@ -104,4 +113,4 @@ def remove_files(log: Log, runner: str) -> None:
         for name in os.listdir(live_folder(log)):
             if name.partition(".")[0] == runner:
                 with suppress(OSError):
-                    os.unlink(live_folder(log) / name)
+                    os.unlink(f"{live_folder(log)}/{name}")

@@ -11,6 +11,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from fourstate.core.ledger import Ledger
+from fourstate.core.outcomes import is_success
 from fourstate.core.records import Decision, Fact, Result, Start
 from fourstate.core.states import FAILED, INSPECT, INTERRUPTED, PERSON, SUCCEEDED, Cause, Verdict
 from fourstate.log import history
@@ -25,11 +26,6 @@ class _Exposed(Struct, frozen=True):
 
     first_step: int
     latest: Result | Start
-
-
-def is_success(result: Result) -> bool:
-    """Of the task, or of one of its steps."""
-    return result.state == SUCCEEDED or result.cause == Cause.BETWEEN_STEPS
 
 
 def flushed_up_to(result: Result, runner: str, now: float) -> Fact:

@@ -9,7 +9,7 @@ from msgspec import Struct
 from fourstate.core.records import ListState, Record, Repaired, Result
 from fourstate.core.states import PRESUMED
 from fourstate.core.tasklist.identity import TaskList
-from fourstate.engine.liveness import Liveness, live_folder, slots
+from fourstate.engine.liveness import Liveness, slots
 from fourstate.engine.liveness.recovery import Recovery
 from fourstate.engine.repair.rebuilding import Rebuilder
 from fourstate.errors import DamagedLog
@@ -100,7 +100,7 @@ def _fragments(log: Log) -> Iterator[Fragment]:
             yield from (Fragment(block, 0, end.commit) for block, end in log.read(Position()))
         yield Fragment(b"", UNKNOWN, 0)
         return
-    marks = [slots.read_mark(path) for path in live_folder(log).glob("*.lock")]
+    marks = slots.marks(log).values()
     reached = 0
     for fragment in fragments.split(log.unchecked()):
         reached = fragment.reaches

@@ -45,8 +45,8 @@ def repair(journal: Journal, *, dry_run: bool = False) -> Repair | None:
         with log.turn():
             if not log.is_in_place():
                 raise Busy(f"Another process has just replaced {log.where}. Look at it again with `fourstate status`.")
-            original = next(log.folder / name for name in names if not (log.folder / name).exists())
-            left_behind = list(live_folder(log).glob("*"))
+            original = next(path for name in names if not (path := Path(log.folder, name)).exists())
+            left_behind = list(Path(live_folder(log)).glob("*"))
             if any(not path.suffix and disk.is_locked(path) for path in left_behind):
                 raise Busy(_in_use("A runner", log))
             found = rebuild(journal, damage, "" if dry_run else original.name)

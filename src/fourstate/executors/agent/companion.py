@@ -96,7 +96,7 @@ class AgentCompanion(Companion):
         )
         for name, value in self._client.environment.items():
             attempt.env.setdefault(name.encode(), value.encode())
-        attempt.output_files = (watcher.streams.events, watcher.streams.log)
+        attempt.output_files = (str(watcher.streams.events), str(watcher.streams.log))
         for path in attempt.output_files:
             disk.write_file(path, b"")
 

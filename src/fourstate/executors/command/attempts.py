@@ -197,7 +197,7 @@ class Attempts:
         why = f"{error.strerror}: {file}" if isinstance(error, OSError) and file else str(error)
         if isinstance(error, FourstateError):
             dispatcher.fail(error)
-        elif isinstance(error, OSError) and str(file).startswith(str(dispatcher.journal.log.folder)):
+        elif isinstance(error, OSError) and str(file).startswith(dispatcher.journal.log.folder):
             dispatcher.fail(store_error(f"write to {file}", error))
         detail = f"task {start.id!r} could not be started ({why})"
         dispatcher.stop_request.ask(Stop(StopReason.SPAWN_FAILED, detail), Urgency.FINISH_STEPS)

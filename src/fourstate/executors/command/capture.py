@@ -1,7 +1,6 @@
 """One stream of a slot's output. It goes to disk as it comes, so that it survives a kill."""
 
 import os
-from pathlib import Path
 
 from fourstate.core.records import Output, Payload
 from fourstate.engine.liveness import live_folder
@@ -12,17 +11,17 @@ from fourstate.system import disk
 
 
 class Capture:
-    def __init__(self, log: Log, path: Path) -> None:
+    def __init__(self, log: Log, path: str) -> None:
         self._log = log
-        self._name = path.name
+        self._name = os.path.basename(path)
         self._fd = -1
         self.size = 0
         self.tail = b""
         self.error: OSError | None = None
 
     @property
-    def _path(self) -> Path:
-        return live_folder(self._log) / self._name  # the batch may have been moved
+    def _path(self) -> str:
+        return f"{live_folder(self._log)}/{self._name}"  # the batch may have been moved
 
     def reset(self) -> None:
         if self.size and self._fd >= 0:

@@ -80,11 +80,11 @@ class Context:
                     self._step_outputs.update(((other, new), output) for new, output in outputs.items())
         # A copy, so that a checker that moves or edits the file does no harm to what is stored.
         path = slots.output_path(journal.log, self._owner, slot, "previous")
-        disk.make_folder(path.parent)
-        path.unlink(missing_ok=True)
+        disk.make_folder(disk.parent_of(path))
+        disk.remove_file(path)
         with open(disk.create(path), "wb") as file:
             file.writelines(payloads.chunks(journal.log, self._step_outputs.get((id, step - 1), "")))
-        return bytes(path)
+        return os.fsencode(path)
 
 
 def _this_folder(inherited: bytes) -> bytes:

@@ -8,7 +8,6 @@ A `Companion` takes part in them. A run that has none uses no thread.
 """
 
 from collections.abc import Callable, Sequence
-from pathlib import Path
 from typing import Any
 
 from fourstate.core.outcomes import Outcome
@@ -27,7 +26,7 @@ class CommandAttempt:
     """One step of one task, on its way through the phases."""
 
     # For a companion that reads the process's output from files, and tells of it in its own words:
-    output_files: Sequence[Path] = ()  # for stdout and stderr, in place of pipes
+    output_files: Sequence[str] = ()  # for stdout and stderr, in place of pipes
     stderr: Capture
     echo: Callable[[int, bytes], None]  # for a run that prints output as it comes. A side thread may call it
 

@@ -44,7 +44,7 @@ class WorkspaceNotes(Companion):
 
 
 def objects_of(log: Log) -> Path:
-    return log.folder / "workspace"
+    return Path(log.folder, "workspace")
 
 
 def check(folder: str) -> None:

@@ -120,7 +120,7 @@ class Ticket:
         self._key = pool.key(start.id)
         self.token = slots.token(self._key, start)
         self.lock = slots.lock_path(log, start.runner, start.slot)
-        self.presence = str(presence.presence_path(log, start.runner))
+        self.presence = presence.presence_path(log, start.runner)
         self._store_address = pool.store_address
         self._uid = pool.journal.ledger.uid
         self._pool: Pool | None = pool  # a pool of threads shares the runner's journal

@@ -1,6 +1,5 @@
 """Notice that a function uses an openai or anthropic client that repeats dropped calls by itself."""
 
-import sys
 from collections import deque
 from collections.abc import Iterator
 from contextlib import suppress
@@ -16,7 +15,7 @@ _PLAIN = (str, bytes, int, float, type(None))
 
 
 def notice_about(function: object) -> str | None:
-    package = _retrying_package(function) if any(name in sys.modules for name in _PACKAGES) else None
+    package = _retrying_package(function)
     if package is None:
         return None
     return (

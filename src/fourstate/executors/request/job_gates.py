@@ -17,11 +17,10 @@ from fourstate.core.limits import LimitHit
 from fourstate.core.options import Options
 from fourstate.core.records import Pause, Record, Result
 from fourstate.core.scheduling.backlog import Backlog
-from fourstate.core.scheduling.demand import Demands
 from fourstate.core.scheduling.forward_clock import NEVER, ForwardClock
+from fourstate.core.scheduling.gates import Allowance, Demands, Gate
 from fourstate.core.scheduling.gates.all_gates import Gates
 from fourstate.core.scheduling.gates.budget import BudgetGate
-from fourstate.core.scheduling.gates.gate import Allowance, Gate
 from fourstate.core.scheduling.gates.pause import lift
 from fourstate.core.scheduling.proposal import Proposal
 from fourstate.core.scheduling.stop_request import Stop

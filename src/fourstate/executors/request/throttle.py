@@ -9,7 +9,7 @@ from typing import NamedTuple
 from fourstate.core.limits import LimitHit
 from fourstate.core.records import Start
 from fourstate.core.scheduling.backlog import Backlog
-from fourstate.core.scheduling.gates.gate import Allowance, Gate
+from fourstate.core.scheduling.gates import Allowance, Gate
 from fourstate.core.scheduling.proposal import Proposal
 from fourstate.executors.request.even_pace import LATE_BY, TIME_TO_HEAR, EvenPace
 from fourstate.executors.request.quotas import QUANTITIES, REQUESTS, TOKENS, Quota, Size, Stated

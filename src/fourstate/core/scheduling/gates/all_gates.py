@@ -1,7 +1,7 @@
 """The gates of one run, asked together. A plain run has none to ask until something pauses it."""
 
 from collections.abc import Mapping
-from typing import Any
+from typing import TYPE_CHECKING, Any, cast
 
 from msgspec.structs import replace
 
@@ -12,16 +12,16 @@ from fourstate.core.outcomes import Outcome
 from fourstate.core.quantities import dollars, interval, moment
 from fourstate.core.records import Result, Start
 from fourstate.core.scheduling.backlog import Backlog
-from fourstate.core.scheduling.demand import Demands
 from fourstate.core.scheduling.forward_clock import NEVER, ForwardClock
-from fourstate.core.scheduling.gates.budget import BudgetGate
-from fourstate.core.scheduling.gates.gate import Allowance, Gate
+from fourstate.core.scheduling.gates import Allowance, Demands, Gate
 from fourstate.core.scheduling.gates.halt import DEFAULT_HALT_AFTER, HaltGate
-from fourstate.core.scheduling.gates.pause import PauseGate
-from fourstate.core.scheduling.gates.person import PersonGate
+from fourstate.core.scheduling.gates.pause import PauseGate, PersonGate
 from fourstate.core.scheduling.proposal import Proposal
 from fourstate.core.scheduling.stop_request import Stop
 from fourstate.core.states import SUCCEEDED
+
+if TYPE_CHECKING:
+    from fourstate.core.scheduling.gates.budget import BudgetGate
 
 
 class Gates:
@@ -49,9 +49,8 @@ class Gates:
         if options.get("join") and ledger.plan:  # a budget is the batch's, whoever shares the work
             self.change({"budget": ledger.plan.options.get("budget")})
         self.change(options)
-        budget = self._others.get("budget")
-        if isinstance(budget, BudgetGate) and not options.get("now") and demands.most_usd is None:
-            budget.stay_shut_if_unmeasurable()
+        if self._budget and not options.get("now") and demands.most_usd is None:
+            self._budget.stay_shut_if_unmeasurable()
         if demands.pace:
             self._others["the executor's pace"] = demands.pace(backlog)
 
@@ -63,16 +62,21 @@ class Gates:
             self._others["rate"] = RateGate(interval(settings["rate"]), self._ledger, self._clock)
         elif "rate" in settings:
             self._others.pop("rate", None)
-        budget = self._others.get("budget")
         if settings.get("budget") is None:
             if "budget" in settings:
                 self._others.pop("budget", None)
-        elif isinstance(budget, BudgetGate):
-            budget.usd = dollars(settings["budget"])
+        elif self._budget:
+            self._budget.usd = dollars(settings["budget"])
         else:
             self._others["budget"] = self._budget_gate(dollars(settings["budget"]))
 
-    def _budget_gate(self, usd: float) -> BudgetGate:
+    @property
+    def _budget(self) -> "BudgetGate | None":
+        return cast("BudgetGate | None", self._others.get("budget"))
+
+    def _budget_gate(self, usd: float) -> "BudgetGate":
+        from fourstate.core.scheduling.gates.budget import BudgetGate
+
         return BudgetGate(usd, self._ledger, self._backlog, self._demands.most_usd)
 
     def allowance(self, proposal: Proposal, wanted: int) -> Allowance | None:

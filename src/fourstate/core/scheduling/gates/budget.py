@@ -11,7 +11,7 @@ from fourstate.core.ledger import Ledger
 from fourstate.core.outcomes import Outcome
 from fourstate.core.records import UNMEASURABLE, Result, Start
 from fourstate.core.scheduling.backlog import Backlog
-from fourstate.core.scheduling.gates.gate import Allowance, Gate
+from fourstate.core.scheduling.gates import Allowance, Gate
 from fourstate.core.scheduling.proposal import Proposal
 from fourstate.core.scheduling.stop_request import Stop
 from fourstate.core.spelling import either, option

@@ -2,7 +2,7 @@
 
 from fourstate.core.records import Start
 from fourstate.core.scheduling.backlog import Backlog
-from fourstate.core.scheduling.gates.gate import Allowance, Gate
+from fourstate.core.scheduling.gates import Allowance, Gate
 from fourstate.core.scheduling.proposal import Proposal
 
 

@@ -1,7 +1,7 @@
 """`until`: nothing starts after a time of day."""
 
 from fourstate.core.scheduling.backlog import Backlog
-from fourstate.core.scheduling.gates.gate import Allowance, Gate
+from fourstate.core.scheduling.gates import Allowance, Gate
 from fourstate.core.scheduling.proposal import Proposal
 from fourstate.core.scheduling.stop_request import Stop
 from fourstate.core.states import StopReason

@@ -54,11 +54,20 @@ class Streak:
 
 def _wording(result: Result) -> list[str]:
     """The line's words, less its task's id and its times, counts and request ids, which differ each time."""
-    line = result.detail
-    if result.id in line:
-        line = re.sub(rf"(?<!\w){re.escape(result.id)}(?!\w)", " ", line)
+    line = _without_word(result.detail, result.id)
     words = (word for word in re.findall(_WORD, line.lower()) if not re.search(r"\d", word))
     return [word.rstrip(".") for word in words]
+
+
+def _without_word(line: str, word: str) -> str:
+    """To compile a pattern for each task's id would take longer than all else that is done for a failure."""
+    at = line.find(word) if word else -1
+    while at >= 0:
+        before, after = line[:at], line[at + len(word) :]
+        if not re.search(r"\w", before[-1:] + after[:1]):
+            line = f"{before} {after}"
+        at = line.find(word, at + 1)
+    return line
 
 
 def _alike(words: list[str], others: list[str]) -> bool:

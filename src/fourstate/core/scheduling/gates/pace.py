@@ -10,7 +10,7 @@ from fourstate.core.limits import LimitHit
 from fourstate.core.outcomes import Outcome
 from fourstate.core.records import Result, Start
 from fourstate.core.scheduling.forward_clock import NEVER, ForwardClock
-from fourstate.core.scheduling.gates.gate import Allowance, Gate
+from fourstate.core.scheduling.gates import Allowance, Gate
 from fourstate.core.scheduling.proposal import Proposal
 from fourstate.core.scheduling.provider_pace import ProviderPace
 

@@ -1,4 +1,4 @@
-"""A limit pauses the batch. When the pause ends, one task goes first as a probe, and lifts it by getting through."""
+"""The two pauses: a limit's, and a person's."""
 
 from msgspec.structs import replace
 
@@ -7,7 +7,7 @@ from fourstate.core.limits import LimitHit, is_short, pause_end
 from fourstate.core.records import Pause, Result, Start, Unpause
 from fourstate.core.scheduling.backlog import Backlog
 from fourstate.core.scheduling.forward_clock import NEVER, ForwardClock
-from fourstate.core.scheduling.gates.gate import Allowance, Gate
+from fourstate.core.scheduling.gates import Allowance, Gate
 from fourstate.core.scheduling.proposal import Proposal
 from fourstate.core.scheduling.stop_request import Stop
 from fourstate.core.states import INTERRUPTED, Cause, StopReason
@@ -16,6 +16,8 @@ _SKEW = 60.0  # hosts' clocks may differ by this much without one having been se
 
 
 class PauseGate(Gate):
+    """When a limit's pause ends, one task goes first as a probe, and lifts it by getting through."""
+
     def __init__(self, ledger: Ledger, backlog: Backlog, clock: ForwardClock, *, waits: bool, deadline: float) -> None:
         self.probe_size = 1  # in tasks
         self._ledger = ledger
@@ -93,3 +95,23 @@ def lift(proposal: Proposal, probed: Pause | None, why: str) -> None:
     if proposal.pause and proposal.pause == probed:
         proposal.pause = None
         proposal.records.append(Unpause(proposal.now, why))
+
+
+class PersonGate(Gate):
+    """`fourstate pause`: nothing starts until a person says so.
+
+    A run that is under way waits. One that finds the batch paused ends, or each run of a cron job would pile up.
+    """
+
+    def __init__(self, ledger: Ledger, backlog: Backlog, *, waits: bool) -> None:
+        self._ledger = ledger
+        self._backlog = backlog
+        self._not_waited_for = None if waits else ledger.amendments.paused
+
+    def allowance(self, proposal: Proposal, wanted: int) -> Allowance:
+        paused = self._ledger.amendments.paused
+        if paused is None:
+            return Allowance(wanted)
+        if paused == self._not_waited_for and self._backlog.has_more():
+            return Allowance(0, stop=Stop(StopReason.PAUSED))
+        return Allowance(0)

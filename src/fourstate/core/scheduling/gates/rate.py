@@ -3,7 +3,7 @@
 from fourstate.core.ledger import Ledger
 from fourstate.core.records import Start
 from fourstate.core.scheduling.forward_clock import NEVER, ForwardClock
-from fourstate.core.scheduling.gates.gate import Allowance, Gate
+from fourstate.core.scheduling.gates import Allowance, Gate
 from fourstate.core.scheduling.proposal import Proposal
 
 _BURST = 0.02  # seconds' worth of starts that a fast rate may put in one commit

@@ -2,6 +2,7 @@
 
 import os
 from contextlib import suppress
+from pathlib import Path
 
 from msgspec.structs import replace
 
@@ -52,7 +53,7 @@ class Worktrees(Companion):
         self._dispatcher = dispatcher
         journal = dispatcher.journal
         # Outside the repository, so that no task finds the user's own files above it, and no `git clean` reaches it.
-        folder = disk.state_home().resolve() / "trees" / f"{ref_name(journal.log.name)}-{journal.ledger.uid[:8]}"
+        folder = Path(disk.state_home()).resolve() / "trees" / f"{ref_name(journal.log.name)}-{journal.ledger.uid[:8]}"
         fact = as_fact(BASE_FACT, Base(self._first_commit, str(folder)))
         journal.commit(lambda: [] if base_of(journal.ledger) else [fact])
 

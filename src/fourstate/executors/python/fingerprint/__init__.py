@@ -16,12 +16,10 @@ from typing import Any
 from fourstate.core.records import Work
 from fourstate.core.secrets import HIDDEN, hide_secrets
 from fourstate.core.tasklist.fingerprints import bytecode_part, has_source
-from fourstate.executors.python.fingerprint import item_paths
 from fourstate.executors.python.fingerprint.exclusions import Ignored, Mutations
-from fourstate.executors.python.fingerprint.expressions import Scope
 from fourstate.executors.python.fingerprint.ownership import Ownership
 from fourstate.executors.python.fingerprint.parts import has_methods, part_at
-from fourstate.executors.python.fingerprint.source import body_of, names_in, nested
+from fourstate.executors.python.fingerprint.source import Scope, body_of, definition_of, names_in, nested
 from fourstate.executors.python.fingerprint.uses import Access, Hop, uses_in
 from fourstate.executors.python.fingerprint.walk import Named, Read, Walk
 from fourstate.executors.python.functions import innermost, name_of
@@ -69,7 +67,11 @@ class Fingerprint:
 
     def paths_built(self) -> set[str]:
         """Those that it makes from its item. Ask after `entries`."""
-        return item_paths.paths_built(innermost(self.function), self._scopes, self.own, self.item_classes)
+        if not any(definition_of(scope.function) for scope in self._scopes):
+            return set()  # they are found in its source
+        from fourstate.executors.python.fingerprint.item_paths import paths_built
+
+        return paths_built(innermost(self.function), self._scopes, self.own, self.item_classes)
 
     def entries(self) -> dict[str, str]:
         """As things stand now."""

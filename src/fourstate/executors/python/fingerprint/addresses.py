@@ -5,7 +5,6 @@ import re
 from contextlib import suppress
 from types import ModuleType
 from typing import Any
-from urllib.parse import urlsplit
 
 from fourstate.core.secrets import hide_secrets
 from fourstate.executors.python.fingerprint.parts import instance_dict, is_a
@@ -42,6 +41,8 @@ def default_address(thing: ModuleType | type) -> str | None:
 
 def _essence(url: str) -> str:
     """Without what may differ for the same server: a key, and the port of a local server or a tunnel."""
+    from urllib.parse import urlsplit
+
     try:
         parts = urlsplit(url)
     except ValueError:

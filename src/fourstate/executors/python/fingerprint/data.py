@@ -12,9 +12,9 @@ from fourstate.core.secrets import hide_secrets
 from fourstate.executors.python.classes import class_names, field_names
 from fourstate.executors.python.fingerprint import contents, exclusions, parts
 from fourstate.executors.python.fingerprint.exclusions import Ignored, Mutations
-from fourstate.executors.python.fingerprint.file_calls import is_written_by_hand
 from fourstate.executors.python.fingerprint.ownership import Ownership
 from fourstate.executors.python.fingerprint.parts import is_a
+from fourstate.executors.python.fingerprint.signs import is_written_by_hand
 from fourstate.executors.python.fingerprint.source import digest
 
 ROOM = 2000
@@ -24,7 +24,7 @@ _DEEPEST = 60
 _KEY_DEPTH = 4
 _SCALARS = (type(None), bool, int, float, complex, range)
 _CODE = (FunctionType, MethodType, BuiltinFunctionType, partial, type, ModuleType)
-_READABLE_KEY = re.compile(r"[A-Za-z_][\w-]{0,29}")
+_READABLE_KEY = r"[A-Za-z_][\w-]{0,29}"
 
 Parts = list[tuple[str, Any]]
 """Each part of a value, after what it adds to the value's name."""
@@ -183,7 +183,7 @@ class DataWalk:
     def _label(self, key: Any) -> str:
         """A key for people to read, if it is surely no secret. Otherwise a digest."""
         if type(key) is str:
-            is_readable = _READABLE_KEY.fullmatch(key) and hide_secrets(key, self.ignored.secrets) == key
+            is_readable = re.fullmatch(_READABLE_KEY, key) and hide_secrets(key, self.ignored.secrets) == key
             return repr(key) if is_readable and sum(map(str.isdigit, key)) < 3 else f"~{digest(key)}"
         if type(key) in _SCALARS:
             return repr(key)

@@ -9,19 +9,23 @@ from types import CodeType
 
 from fourstate.core.secrets import is_secret_name
 from fourstate.core.tasklist.reads import is_of_the_session
-from fourstate.executors.python.fingerprint.expressions import Expressions, Scope
-from fourstate.executors.python.fingerprint.source import MOST_FUNCTIONS, Definition, definition_of, names_in, nested
+from fourstate.executors.python.fingerprint.expressions import Expressions
+from fourstate.executors.python.fingerprint.ownership import Ownership
+from fourstate.executors.python.fingerprint.signs import WAYS_TO_ENVIRONMENT, reads_environment
+from fourstate.executors.python.fingerprint.source import (
+    MOST_FUNCTIONS,
+    Definition,
+    Scope,
+    definition_of,
+    nested,
+)
 
-_WAYS_IN = frozenset({"environ", "getenv"})
 _VARIABLE_NAME = r"[A-Z][A-Z\d_]*"
 
 
-def reads_environment(code: CodeType) -> bool:
-    return not _WAYS_IN.isdisjoint(names_in(code))
-
-
-def settings_from_environment(scopes: list[Scope], expressions: Expressions) -> dict[str, str | None]:
+def settings_from_environment(scopes: list[Scope], own: Ownership) -> dict[str, str | None]:
     """By each name that the code spells out or is given, where it looks at the environment. None if it is unset."""
+    expressions = Expressions(scopes, own)
     names: set[str] = set()
     for scope in scopes:
         if reads_environment(scope.code):
@@ -43,6 +47,6 @@ def _keys_in(definition: Definition | None) -> list[ast.expr]:
     for node in ast.walk(definition) if definition else ():
         match node:
             case ast.Subscript(way, key) | ast.Call(way, [key, *_]) | ast.Compare(key, _, [way]):
-                if not _WAYS_IN.isdisjoint(ast.unparse(way).split(".")):
+                if not WAYS_TO_ENVIRONMENT.isdisjoint(ast.unparse(way).split(".")):
                     keys.append(key)
     return keys

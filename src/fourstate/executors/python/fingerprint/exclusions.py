@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Iterable
+from functools import cached_property
 from types import ModuleType
 from typing import Any
 
@@ -50,7 +51,7 @@ def opens_with_instructions(value: Any) -> bool:
     return "langchain_core.SystemMessage" in class_names(type(value[0]))
 
 
-_LAST_WORD = re.compile(r"(\w+?)[sS]?(?:#\d+)?(?:'\])?(?:\[\d+\])*\Z")
+_LAST_WORD = r"(\w+?)[sS]?(?:#\d+)?(?:'\])?(?:\[\d+\])*\Z"
 _SURELY_SECRET = r"(?i)pass|pwd|secret|credential|api|access|auth|private|bearer|subscription|\Atoken\Z"
 _ALSO_SECRET = ("key", "auth", "authorization", "cookie", "pwd")
 _LIKE_A_KEY = r"(?=.*[\d-]|.{20})[\w.~+/=:-]{4,}"
@@ -58,7 +59,7 @@ _LIKE_A_KEY = r"(?=.*[\d-]|.{20})[\w.~+/=:-]{4,}"
 
 def without_secrets(name: str, text: str, known: list[str]) -> str | None:
     """What counts of a variable's text, so that a key may be rotated. None if it is a secret as a whole."""
-    found = _LAST_WORD.search(name[-80:])
+    found = re.search(_LAST_WORD, name[-80:])
     word = found[1] if found else ""
     is_named_so = is_secret_name(word) or word.lower() in _ALSO_SECRET
     # SORT_KEY = "name" and STOP_TOKEN = "</s>" are settings.
@@ -110,7 +111,11 @@ class Ignored:
 
     def __init__(self, names: Iterable[str] = ()) -> None:
         self._names = [_dotted(name) for name in names]
-        self.secrets = secrets_in(os.environ)  # these are left out of any text
+
+    @cached_property
+    def secrets(self) -> list[str]:
+        """These are left out of any text."""
+        return secrets_in(os.environ)
 
     def __contains__(self, name: str) -> bool:
         return bool(self._names) and any(ignored in _dotted(name) for ignored in self._names)

@@ -9,13 +9,12 @@ from functools import cached_property, lru_cache
 from itertools import islice, product
 from operator import add, truediv
 from pathlib import Path
-from types import FunctionType
 from typing import Any
 
 from fourstate.core.tasklist.path_forms import TEXT_FORMS
 from fourstate.executors.python.fingerprint import parts
 from fourstate.executors.python.fingerprint.ownership import Ownership
-from fourstate.executors.python.fingerprint.source import MOST_FUNCTIONS, Definition, definition_of, names_in
+from fourstate.executors.python.fingerprint.source import MOST_FUNCTIONS, Definition, Scope, definition_of, names_in
 from fourstate.executors.python.fingerprint.uses import Access, Hop
 
 UNKNOWN_TEXT = "\ufffc"
@@ -46,14 +45,6 @@ _LISTINGS: dict[str, Callable[..., Any]] = {
 # These call the function that they are given, with the arguments that follow it.
 _PLACE_OF_FUNCTION = {"step": 1, "astep": 1, "to_thread": 0, "submit": 0, "run_in_executor": 1}
 _REORDERING = ("sorted", "list", "tuple", "reversed", "sample")
-
-
-class Scope:
-    def __init__(self, function: FunctionType, variables: dict[str, Any]) -> None:
-        """`variables` are its closure's, and the arguments that are known before the call."""
-        self.function = function
-        self.code = function.__code__
-        self.variables = variables
 
 
 def name_called(call: ast.Call) -> str:

@@ -11,11 +11,18 @@ from collections.abc import Iterator
 from enum import Enum, auto
 from functools import lru_cache
 from pathlib import Path
-from types import CodeType
 
-from fourstate.executors.python.fingerprint.expressions import Expressions, Scope, arguments_of, name_called, owner_of
-from fourstate.executors.python.fingerprint.source import MOST_FUNCTIONS, names_in, nested
-from fourstate.executors.python.fingerprint.templates import USING_TEMPLATES, templates_used
+from fourstate.executors.python.fingerprint.expressions import Expressions, arguments_of, name_called, owner_of
+from fourstate.executors.python.fingerprint.signs import (
+    COPYING,
+    DOTENV,
+    PLACE_OF_MODE,
+    STARTING,
+    is_a_reading_call,
+    is_written_by_hand,
+)
+from fourstate.executors.python.fingerprint.source import MOST_FUNCTIONS, Scope
+from fourstate.executors.python.fingerprint.templates import templates_used
 
 
 class Handling(Enum):
@@ -26,38 +33,9 @@ class Handling(Enum):
 
 FileUse = tuple[str | Path, Handling]
 
-_READING = r"(^|_|im|up)(read(?!y)|load(?!s$)|parse)|Read|Load|Parse|from_?(\w+_)?(file|path|txt|json|csv)"
 _WRITING = r"(^|_|im)(write|save|dump(?!s$)|export|download)|^to_|Writer"
-_PLACE_OF_MODE = {"open": 1, "ZipFile": 1, "memmap": 2}
 _CHANGING = ("replace", "rename", "move", "touch", "unlink", "remove", "set_key", "unset_key")
-_COPYING = ("copy", "copy2", "copyfile", "copytree")
-_DOTENV = ("load_dotenv", "dotenv_values")
-_STARTING = (
-    "run", "call", "check_call", "check_output", "Popen", "system", "popen", "getoutput", "getstatusoutput",
-    "create_subprocess_exec", "create_subprocess_shell",
-)  # fmt: skip
 _DATABASES = ("shelve", "dbm", "lmdb")  # their `open` needs no mode in order to write
-_WRITTEN_BY_HAND = (
-    ".cfg", ".ini", ".j2", ".jinja", ".jinja2", ".js", ".md", ".prompt", ".prompty", ".py", ".R", ".sh", ".sql",
-    ".tmpl", ".toml", ".yaml", ".yml",
-)  # fmt: skip
-
-
-@lru_cache(maxsize=MOST_FUNCTIONS)
-def opens_files(code: CodeType) -> bool:
-    """Whether its own text gives any sign of that."""
-    constants = [*code.co_consts, *(constant for _, inner in nested(code) for constant in inner.co_consts)]
-    has_a_reading_call = any(name in USING_TEMPLATES or _reads(name) for name in names_in(code))
-    return has_a_reading_call or any(map(is_written_by_hand, constants))
-
-
-def is_written_by_hand(path: object) -> bool:
-    return issubclass(type(path), str | Path) and str(path).endswith(_WRITTEN_BY_HAND)
-
-
-@lru_cache(maxsize=MOST_FUNCTIONS)
-def _reads(name: str) -> bool:
-    return name in (*_PLACE_OF_MODE, *_COPYING, *_DOTENV, *_STARTING) or re.search(_READING, name) is not None
 
 
 @lru_cache(maxsize=MOST_FUNCTIONS)
@@ -75,7 +53,9 @@ def files_used(expressions: Expressions) -> dict[Handling, set[str]]:
 
 def _uses(expressions: Expressions) -> Iterator[FileUse]:
     yield from ((path, Handling.READS) for path in templates_used(expressions))
-    for scope, call in expressions.calls({name for name in expressions.names if _reads(name) or _writes(name)}):
+    for scope, call in expressions.calls(
+        {name for name in expressions.names if is_a_reading_call(name) or _writes(name)}
+    ):
         yield from _by_name(call, expressions, scope)
     for scope, call in expressions.nearest_calls():
         given = _paths(arguments_of(call), expressions, scope)
@@ -89,16 +69,16 @@ def _by_name(call: ast.Call, expressions: Expressions, scope: Scope) -> Iterator
     first, second = (_paths(arguments_of(call)[at : at + 1], expressions, scope) for at in (0, 1))
     read: list[str | Path] = []
     written: list[str | Path] = []
-    if name in _STARTING:
+    if name in STARTING:
         yield from _of_program(call, expressions, scope)
-    elif name in _PLACE_OF_MODE:
+    elif name in PLACE_OF_MODE:
         is_a_database = any(ast.unparse(node).partition(".")[0] in _DATABASES for node in owner)
-        place = 0 if own_paths else _PLACE_OF_MODE[name]
+        place = 0 if own_paths else PLACE_OF_MODE[name]
         writes = is_a_database or _has_mode_to_write(call, place, expressions, scope)
         (written if writes else read).extend(own_paths or first)
-    elif name in _DOTENV:
+    elif name in DOTENV:
         read += first or _nearest_dotenv(scope)
-    elif name in _COPYING:
+    elif name in COPYING:
         read += [Path(path, "**", "*") for path in first] if name == "copytree" else first
         written += second
     elif name in _CHANGING:
@@ -120,7 +100,7 @@ def _of_program(call: ast.Call, expressions: Expressions, scope: Scope) -> Itera
     read_later = {
         os.path.abspath(path)
         for later in (expressions.calls_after(call, scope) if files.passed else ())
-        if _reads(name_called(later)) and name_called(later) not in _STARTING
+        if is_a_reading_call(name_called(later)) and name_called(later) not in STARTING
         for path, _ in _by_name(later, expressions, scope)
     }
     # What the code reads once the program has had it is the program's answer.

@@ -13,12 +13,12 @@ from fourstate.executors.python.fingerprint.expressions import (
     NEAREST,
     UNKNOWN_TEXT,
     Expressions,
-    Scope,
     arguments_of,
     owner_of,
 )
 from fourstate.executors.python.fingerprint.file_calls import Handling, files_used
 from fourstate.executors.python.fingerprint.ownership import Ownership
+from fourstate.executors.python.fingerprint.source import Scope
 
 _ITEM = "{}"
 _CELL = r"(\{[^{}]*\})"

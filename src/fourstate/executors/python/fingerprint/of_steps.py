@@ -8,9 +8,8 @@ from typing import Any
 
 from fourstate.core.tasklist.fingerprints import combined, with_data
 from fourstate.executors.python.fingerprint import Fingerprint, exclusions
-from fourstate.executors.python.fingerprint.environment import reads_environment
-from fourstate.executors.python.fingerprint.expressions import Scope
-from fourstate.executors.python.fingerprint.source import digest
+from fourstate.executors.python.fingerprint.signs import reads_environment
+from fourstate.executors.python.fingerprint.source import Scope, digest
 from fourstate.executors.python.fingerprint.uses import Effect
 from fourstate.executors.python.fingerprint.walk import Read, Walk
 from fourstate.executors.python.functions import holds_no_state, innermost

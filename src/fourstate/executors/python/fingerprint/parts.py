@@ -9,7 +9,7 @@ from functools import cached_property
 from types import FunctionType, MemberDescriptorType, MethodType, ModuleType
 from typing import Any, Final
 
-from fourstate.executors.python.classes import is_model, once_per_class
+from fourstate.executors.python.classes import class_names, is_model, once_per_class
 from fourstate.executors.python.fingerprint.contents import column_reader
 from fourstate.executors.python.fingerprint.ownership import Ownership
 from fourstate.executors.python.fingerprint.uses import Access, Hop
@@ -27,6 +27,11 @@ UNCLEAR: Final = Lookup.UNCLEAR
 def is_a(value: object, classes: Any) -> bool:
     """Unlike `isinstance`, it does not wake a lazy proxy."""
     return issubclass(type(value), classes)
+
+
+def is_a_path(value: object) -> bool:
+    """Text, or one of pathlib's."""
+    return is_a(value, str) or "pathlib.Path" in class_names(type(value))
 
 
 def instance_dict(value: object) -> dict[str, Any]:

@@ -10,7 +10,8 @@ from msgspec import Struct
 from fourstate.core.records import Work
 from fourstate.core.tasklist.shell_words import words_written
 from fourstate.executors.command.reads import WorkReads
-from fourstate.executors.python.fingerprint.expressions import UNKNOWN_TEXT, Expressions, Scope, name_called
+from fourstate.executors.python.fingerprint.expressions import UNKNOWN_TEXT, Expressions, name_called
+from fourstate.executors.python.fingerprint.source import Scope
 
 _SUBPROCESS = ("run", "call", "subprocess.run", "subprocess.call", "sp.run", "sp.call")
 _MOST_LINES = 10  # that one call may come to

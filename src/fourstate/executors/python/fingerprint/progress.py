@@ -5,32 +5,25 @@ import os
 import re
 from datetime import date
 from functools import lru_cache
-from pathlib import Path
-from types import FunctionType, ModuleType
+from types import FunctionType
 from typing import Any
 
 from fourstate.executors.python.fingerprint.expressions import name_called
-from fourstate.executors.python.fingerprint.parts import is_a
-from fourstate.executors.python.fingerprint.source import MOST_FUNCTIONS, Definition, definition_of, names_in
+from fourstate.executors.python.fingerprint.parts import is_a, is_a_path
+from fourstate.executors.python.fingerprint.signs import BARS, CLOCKS, LOGGING
+from fourstate.executors.python.fingerprint.source import MOST_FUNCTIONS, Definition, definition_of
 
-_LOGGING = ("debug", "info", "warning", "error", "exception", "critical")
-_BARS = ("set_description", "set_postfix", "set_postfix_str")
 _FORMATTING = ("str", "int", "round", "format", "strftime", "isoformat", "total_seconds", "len")
-_CLOCKS = ("time", "monotonic", "perf_counter", "now", "utcnow")
-_TELLING = frozenset({"print", "open", *_LOGGING, *_BARS, *_CLOCKS})
 _LOG = r"(?i)(?<![a-z])log(?![a-z])"  # in a file's name. Any other file may hold the results
 _APPENDING = ("a", "at", "ab")
 _SCREENS = ("sys.stderr", "sys.stdout")
 
 
 def only_tells_of_progress(function: FunctionType, name: str, value: Any) -> bool:
-    may_be = (
-        not callable(value) and not is_a(value, ModuleType) and not _TELLING.isdisjoint(names_in(function.__code__))
-    )
-    definition = definition_of(function) if may_be else None
+    definition = definition_of(function)
     if definition is None:
         return False
-    is_a_log = is_a(value, str | Path) and re.search(_LOG, os.path.basename(value)) is not None
+    is_a_log = is_a_path(value) and re.search(_LOG, os.path.basename(value)) is not None
     return name in _names(definition, is_a_time=is_a(value, float | date), is_a_log=is_a_log)
 
 
@@ -43,7 +36,7 @@ def _names(definition: Definition, *, is_a_time: bool, is_a_log: bool) -> set[st
             case ast.Expr(ast.Call() as call) if _is_shown(call):
                 for argument in [*call.args, *call.keywords]:
                     shown |= _written_out(argument)
-            case ast.BinOp(ast.Call() as clock, ast.Sub(), began) if is_a_time and name_called(clock) in _CLOCKS:
+            case ast.BinOp(ast.Call() as clock, ast.Sub(), began) if is_a_time and name_called(clock) in CLOCKS:
                 shown.add(began)
             case ast.Call(function, arguments, keywords) if is_a_log and name_called(node) == "open":
                 given = [getattr(function, "value", function), *arguments, *(one.value for one in keywords)]
@@ -56,8 +49,8 @@ def _names(definition: Definition, *, is_a_time: bool, is_a_log: bool) -> set[st
 def _is_shown(call: ast.Call) -> bool:
     if name_called(call) == "print":
         return all(ast.unparse(keyword.value) in _SCREENS for keyword in call.keywords if keyword.arg == "file")
-    is_logged = name_called(call) in _LOGGING and "log" in ast.unparse(call.func).lower()
-    return is_logged or name_called(call) in _BARS
+    is_logged = name_called(call) in LOGGING and "log" in ast.unparse(call.func).lower()
+    return is_logged or name_called(call) in BARS
 
 
 def _written_out(node: ast.AST) -> set[ast.AST]:

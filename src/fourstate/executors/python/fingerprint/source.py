@@ -28,6 +28,14 @@ _parsing = Lock()  # `catch_warnings` is not safe in two threads at once, nor is
 hold_across_forks(_parsing)
 
 
+class Scope:
+    def __init__(self, function: FunctionType, variables: dict[str, Any]) -> None:
+        """`variables` are its closure's, and the arguments that are known before the call."""
+        self.function = function
+        self.code = function.__code__
+        self.variables = variables
+
+
 def digest(*parts: object) -> str:
     """`parts` are builtin values, whose repr is the same in every process."""
     return blake2b(ascii(parts).encode(), digest_size=8).hexdigest()

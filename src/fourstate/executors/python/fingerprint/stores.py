@@ -10,14 +10,12 @@ from msgspec.structs import replace
 from fourstate.executors.python.fingerprint.source import Definition, definition_of
 from fourstate.executors.python.fingerprint.uses import Access, Effect, Hop, Use
 
-_WAYS = ("update", "at", "loc")
 _UNKNOWN = object()
 
 
 def narrowed(use: Use, function: FunctionType) -> list[Use]:
     """`payload.update(text=…)` and `df.at[row, "label"] = …` are assignments to one key."""
-    is_store = use.effect in (Effect.STORES_INSIDE, Effect.CALLS_A_CHANGER)
-    definition = definition_of(function) if is_store and use.path and use.path[-1].key in _WAYS else None
+    definition = definition_of(function)
     if definition is None:
         return [use]
     keys = list(_keys(definition, use.name, use.path[-1].key))

@@ -10,8 +10,8 @@ from typing import Any
 from fourstate.executors.python.classes import class_names
 from fourstate.executors.python.fingerprint.expressions import UNKNOWN_TEXT, Expressions, name_called, owner_of
 from fourstate.executors.python.fingerprint.parts import instance_dict
+from fourstate.executors.python.fingerprint.signs import USING_TEMPLATES
 
-USING_TEMPLATES = frozenset({"get_template", "render", "render_async"})
 _LOADER = frozenset({"FileSystemLoader"})
 _INCLUDED = r"""\{%[-+]?\s*(?:include|extends|import|from)\s+["']([^"']+)"""
 _ANY_TEMPLATE = ("**/*.j2", "**/*.jinja*")

@@ -13,18 +13,13 @@ from typing import Any, NamedTuple
 from msgspec import Struct
 
 from fourstate.core.tasklist.reads import ABSENT
-from fourstate.executors.python.fingerprint import addresses, files, parts
+from fourstate.executors.python.fingerprint import addresses, parts, signs
 from fourstate.executors.python.fingerprint.contents import column_reader
 from fourstate.executors.python.fingerprint.data import DataWalk
-from fourstate.executors.python.fingerprint.environment import settings_from_environment
 from fourstate.executors.python.fingerprint.exclusions import Ignored, Mutations, file_without_secrets
-from fourstate.executors.python.fingerprint.expressions import UNKNOWN_TEXT, Expressions, Scope
-from fourstate.executors.python.fingerprint.file_calls import Handling, files_used, is_written_by_hand, opens_files
 from fourstate.executors.python.fingerprint.ownership import Ownership
 from fourstate.executors.python.fingerprint.parts import UNCLEAR, UNDEFINED, is_a
-from fourstate.executors.python.fingerprint.progress import only_tells_of_progress
-from fourstate.executors.python.fingerprint.source import digest, digest_of_bytecode, digest_of_code
-from fourstate.executors.python.fingerprint.stores import narrowed
+from fourstate.executors.python.fingerprint.source import Scope, digest, digest_of_bytecode, digest_of_code
 from fourstate.executors.python.fingerprint.uses import Access, Effect, Hop, Import, Use, uses_in
 
 _CONTAINERS = (list, dict, set, deque, bytearray)
@@ -74,22 +69,28 @@ class Walk(DataWalk):
             self.follow(self._waiting.popleft())
         if self.may_read_files:
             self.find_files()
-        if not self.skips_bulk:
-            for variable, setting in settings_from_environment(self.scopes, Expressions(self.scopes, self.own)).items():
+        if not self.skips_bulk and any(signs.reads_environment(scope.code) for scope in self.scopes):
+            from fourstate.executors.python.fingerprint.environment import settings_from_environment
+
+            for variable, setting in settings_from_environment(self.scopes, self.own).items():
                 self.whole(setting, f"os.environ[{variable!r}]")
         return self.entries
 
     @property
     def may_read_files(self) -> bool:
-        return self.names_a_file or any(opens_files(scope.code) for scope in self.scopes)
+        return self.names_a_file or any(signs.opens_files(scope.code) for scope in self.scopes)
 
     def find_files(self) -> None:
         """What the code also writes is a cache or a result."""
+        from fourstate.executors.python.fingerprint.expressions import UNKNOWN_TEXT, Expressions
+        from fourstate.executors.python.fingerprint.file_calls import Handling, files_used
+        from fourstate.executors.python.fingerprint.files import is_among
+
         used = files_used(Expressions(self.scopes, self.own))
         self.mutations.files |= used[Handling.WRITES]
         named = {path: os.path.relpath(path) for path in sorted(used[Handling.READS] | used[Handling.MAY_READ])}
         self.files_named = [name for name in named.values() if UNKNOWN_TEXT not in name]
-        read = {path: name for path, name in named.items() if not files.is_among(path, self.mutations.files)}
+        read = {path: name for path, name in named.items() if not is_among(path, self.mutations.files)}
         self.files_read = set(read.values())
         self.files_surely_read = {name for path, name in read.items() if path in used[Handling.READS]}
         for name in read.values():
@@ -97,9 +98,11 @@ class Walk(DataWalk):
                 self.file(name)
 
     def file(self, name: str) -> None:
-        content = files.content_of(name, self.mutations.files)
+        from fourstate.executors.python.fingerprint.files import content_of
+
+        content = content_of(name, self.mutations.files)
         if content is None:
-            if name in self.files_surely_read and is_written_by_hand(name) and " " not in name:
+            if name in self.files_surely_read and signs.is_written_by_hand(name) and " " not in name:
                 self.entries[name] = ABSENT  # it may be optional, and come later
             return
         if (kept := file_without_secrets(name, content.strip(), self.ignored.secrets)) is not None:
@@ -282,14 +285,14 @@ class Walk(DataWalk):
         uses = found.uses
         imports = found.imports
         rebound = {use.name for use in uses if not use.is_global and use.effect == Effect.ASSIGNS and not use.path}
-        for use in (narrow for broad in uses for narrow in narrowed(broad, function)):
+        for use in (narrow for broad in uses for narrow in _narrowed(broad, function)):
             is_assignment = use.effect == Effect.ASSIGNS and not use.path
             if use.name in imports:
                 if not is_assignment:
                     yield from self._imported(function, imports[use.name], use)
             elif use.is_global:
                 yield from self._global(function, use)
-            elif use.name not in variables or only_tells_of_progress(function, use.name, variables[use.name].value):
+            elif use.name not in variables or _only_tells_of_progress(function, use.name, variables[use.name].value):
                 continue
             elif use.name in cells and use.name in rebound:
                 self._assigned(cells[use.name], Hop(Access.ATTRIBUTE, _CELL))
@@ -324,7 +327,7 @@ class Walk(DataWalk):
             self.reads_what_changes = True
             return
         value = namespace.get(use.name, UNDEFINED)
-        if only_tells_of_progress(function, use.name, value):
+        if _only_tells_of_progress(function, use.name, value):
             return
         # Code is the same thing wherever it is imported to.
         home = id(value) if is_a(value, FunctionType | type | ModuleType) else id(namespace)
@@ -343,6 +346,22 @@ class Walk(DataWalk):
                     value = getattr(value, hop.key)
                 name = self._name_for((statement.module, statement.path), use.name)
                 yield Read(value, name, use.path, use.effect, is_global=True, may_run=self._may_run)
+
+
+def _narrowed(use: Use, function: FunctionType) -> list[Use]:
+    if not signs.may_store_by_key(use):
+        return [use]
+    from fourstate.executors.python.fingerprint.stores import narrowed
+
+    return narrowed(use, function)
+
+
+def _only_tells_of_progress(function: FunctionType, name: str, value: object) -> bool:
+    if not signs.may_tell_of_progress(function.__code__, value):
+        return False
+    from fourstate.executors.python.fingerprint.progress import only_tells_of_progress
+
+    return only_tells_of_progress(function, name, value)
 
 
 def _cells(function: FunctionType) -> Iterator[tuple[str, Any]]:
