@@ -17,8 +17,9 @@ from fourstate.system import linux, macos
 
 AS_ON_MACOS = """
 import psutil
-from fourstate.system import kernel, macos
+from fourstate.system import forking, kernel, macos
 kernel.native = macos
+forking.FORK_IS_SAFE = False
 macos.boot_id = lambda: "boot"
 macos.sync = macos.sync_filesystem = os.fsync
 def environ(process):

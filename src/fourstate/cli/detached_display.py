@@ -7,17 +7,12 @@ from fourstate.api.running import Run
 from fourstate.cli.common import hints_for, say
 from fourstate.cli.run_display import RunDisplay
 from fourstate.core.records import Result
-from fourstate.system.detaching import LetGo
-from fourstate.system.signals import Signals
+from fourstate.system.detaching import detach
 from fourstate.views import notices
 
 
 class DetachedDisplay(RunDisplay):
     """The tasks' output is only stored. Notices and the closing summary go to a file in the batch's folder."""
-
-    def __init__(self, let_go: LetGo) -> None:
-        super().__init__(Signals())
-        self._let_go = let_go
 
     def joined(self, run: Run) -> None:
         if not _ends_at_once(run):  # else it stays, so that its caller hears why and gets its exit code
@@ -36,7 +31,7 @@ class DetachedDisplay(RunDisplay):
             f"  To watch: {hints.command('status', '--watch')}\n"
             f"  To end it: {hints.command('stop')}"
         )
-        self._let_go(messages)
+        detach(self.signals, messages)
 
     def _print_result(self, result: Result) -> None:
         return

@@ -9,7 +9,7 @@ from fourstate.api.location import Location
 from fourstate.api.resuming import ResumedRun, RetryRun
 from fourstate.cli.common import choose_batch, complete_id, with_location
 from fourstate.cli.flags import GroupedHelp, detach_flag, dry_run_flag, flag, run_flags
-from fourstate.cli.launching import launch
+from fourstate.cli.runner_process import carry_out
 from fourstate.core.options import AGENTS, FLAGS, SHARING
 
 _ON_RESUME = [name for name in FLAGS if name not in ("new", "changed", "duplicates", "after")]
@@ -32,9 +32,8 @@ def resume_command(location: Location, /, dry_run: bool, detach: bool, trust_sto
       fourstate resume -j 8
       fourstate resume --wait --inspect './was-sent.sh {id}'
     """
-    with location:  # the runner is another process, and needs a connection of its own
-        choose_batch(location, reading=False)
-    return launch(partial(ResumedRun, location, typed, trusted=trust_store), dry_run=dry_run, detached=detach)
+    choose_batch(location, reading=False)
+    return carry_out(partial(ResumedRun, location, typed, trusted=trust_store), dry_run=dry_run, detached=detach)
 
 
 @click.command("retry", cls=GroupedHelp)
@@ -56,8 +55,7 @@ def retry_command(
       fourstate retry task-2 --from-step 1
       fourstate retry task-3 --say 'Add a test for that too'
     """
-    with location:  # the runner is another process, and needs a connection of its own
-        choose_batch(location, reading=False)
+    choose_batch(location, reading=False)
     words = typed.pop("say")
     make_run = partial(RetryRun, location, ids or None, typed, trusted=trust_store, say=words)
-    return launch(make_run, dry_run=dry_run, detached=detach)
+    return carry_out(make_run, dry_run=dry_run, detached=detach)

@@ -7,12 +7,13 @@ from collections.abc import Callable
 from contextlib import suppress
 from importlib import import_module
 from itertools import pairwise
-from typing import Any
+from typing import Any, NoReturn
 
 import click
 
 from fourstate.cli.common import say
 from fourstate.core.raw_bytes import from_os
+from fourstate.core.spelling import as_flags
 from fourstate.errors import FourstateError, Interrupted, StoreError
 from fourstate.version import __version__
 from fourstate.views.words import plain
@@ -106,21 +107,27 @@ def exit_code_of(action: Callable[[], int | None]) -> int:
     except BrokenPipeError:
         return 128 + signal.SIGPIPE
     except (OSError, RuntimeError) as error:
-        from fourstate.system.capacity import is_out_of_processes
-
-        if is_out_of_processes(error):
-            say("Cannot start another process or thread. Lower -j, or raise the limit with `ulimit -u`, then resume.")
-            return StoreError.exit_code
-        if not isinstance(error, OSError):
-            raise
-        say(
-            f"Cannot go on: {': '.join(map(str, filter(None, (error.filename, error.strerror))))}. The log is unharmed."
-        )
-        return StoreError.exit_code
+        return explain(error)
     return code
 
 
-def run_command() -> None:
+def explain(error: OSError | RuntimeError) -> int:
+    """Say what the system refused, and return the exit code."""
+    from fourstate.system.capacity import is_out_of_processes
+
+    if is_out_of_processes(error):
+        say("Cannot start another process or thread. Lower -j, or raise the limit with `ulimit -u`, then resume.")
+    elif isinstance(error, OSError):
+        what = ": ".join(map(str, filter(None, (error.filename, error.strerror))))
+        say(f"Cannot go on: {what}. The log is unharmed.")
+    else:
+        raise error
+    return StoreError.exit_code
+
+
+def run_command(signals: object) -> NoReturn:
+    """A command that runs tasks needs the `Signals` of a supervised process."""
+    as_flags.set(True)
     for fd in (0, 1, 2):  # if one were closed, the log could take its number and be printed into
         try:
             os.fstat(fd)
@@ -129,8 +136,9 @@ def run_command() -> None:
     sys.stdout = open(1, "w", encoding="utf-8", errors="surrogateescape", closefd=False)  # noqa: SIM115
     sys.stderr = sys.stderr or open(2, "w")  # noqa: SIM115
     try:
-        root(prog_name="fourstate")
+        code = root(prog_name="fourstate", obj=signals)
     except SystemExit as end:
-        with suppress(OSError):
-            sys.stdout.flush()
-        os._exit(end.code if isinstance(end.code, int) else 1)  # freeing a large batch piece by piece is slow
+        code = end.code if isinstance(end.code, int) else 1
+    with suppress(OSError):
+        sys.stdout.flush()
+    os._exit(code)  # freeing a large batch piece by piece is slow

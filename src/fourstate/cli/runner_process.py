@@ -11,12 +11,19 @@ from fourstate.api.commands import CommandRun
 from fourstate.cli.common import USUAL_WIDTH, say, width_of_stderr
 from fourstate.cli.run_display import RunDisplay
 from fourstate.errors import EmptyList, StoreError
+from fourstate.system.signals import Signals
 from fourstate.views import notices, status
 from fourstate.views.words import plain
 
 
-def carry_out(make_run: Callable[[RunDisplay], CommandRun], display: RunDisplay, dry_run: bool) -> int:
-    signals = display.signals
+def carry_out(make_run: Callable[[RunDisplay], CommandRun], *, dry_run: bool, detached: bool) -> int:
+    signals: Signals = click.get_current_context().obj
+    if detached:
+        from fourstate.cli.detached_display import DetachedDisplay
+
+        display: RunDisplay = DetachedDisplay(signals)
+    else:
+        display = RunDisplay(signals)
     try:
         run = make_run(display)
     except EmptyList as empty:

@@ -4,26 +4,24 @@ import os
 import sys
 from contextlib import AbstractContextManager, nullcontext
 from io import BufferedReader
-from typing import TYPE_CHECKING, Any, cast
+from typing import Any, cast
 
 import click
 from msgspec.structs import replace
 
 from fourstate.api.agents import agent_work
+from fourstate.api.commands import ListRun
 from fourstate.api.lists import Source, columns_named, no_list, read_given_list, read_sources
 from fourstate.api.location import Location
 from fourstate.api.options import settled
+from fourstate.api.running import Listener
 from fourstate.cli.common import say, say_each, with_location
 from fourstate.cli.flags import GroupedHelp, detach_flag, dry_run_flag, flag, list_flags, run_flags, take_list_flags
 from fourstate.cli.habits import answer_for, in_our_words, notes_on_shared_flags, notes_on_values, take_sources
-from fourstate.cli.launching import launch
+from fourstate.cli.runner_process import carry_out
 from fourstate.core.options import AGENT_NAMES, AGENTS, COMMON, FAILURES
 from fourstate.core.records import Work
 from fourstate.errors import UsageError
-
-if TYPE_CHECKING:
-    from fourstate.api.commands import CommandRun
-    from fourstate.api.running import Listener
 
 _COMMAND = "fourstate.command"
 _SOURCES = "fourstate.sources"
@@ -114,9 +112,7 @@ def run_command(
     if file is None and not sources and os.isatty(0) and not stays:
         raise UsageError("There is no list. Name a file, or pipe one in: ls *.pdf | fourstate run -- ocr {}")
 
-    def make_run(listener: "Listener") -> "CommandRun":
-        from fourstate.api.commands import ListRun  # in the runner's process: see launching.py
-
+    def make_run(listener: Listener) -> ListRun:
         if sources:
             from fourstate.api.parallel_quoting import note_on_quoting
 
@@ -130,7 +126,7 @@ def run_command(
                 say("To begin a table with no rows, give its header: echo id,name | fourstate run --stay --format csv")
         return ListRun(location, given, work, options, listener)
 
-    return launch(make_run, dry_run=dry_run, detached=detach)
+    return carry_out(make_run, dry_run=dry_run, detached=detach)
 
 
 def _is_empty(file: str | None) -> bool:

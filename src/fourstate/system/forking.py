@@ -4,44 +4,28 @@ import os
 import signal
 import sys
 from collections.abc import Callable
-from typing import NamedTuple
 
 from fourstate.errors import Interrupted
-from fourstate.system.kernel import native
 
+# On macOS, once one of Apple's frameworks is loaded, a forked child that uses it may be aborted.
+FORK_IS_SAFE = sys.platform == "linux"
 _HANDOVER = "FOURSTATE_HANDOVER"
 
 
-class Split(NamedTuple):
-    parent: int
-    child: int  # 0 in the child
-    pipe: int  # the child has the end to write, and the parent the end to read
+def split() -> tuple[int, int]:
+    """Returns in two processes, as `os.fork` does: the parent's pid, and the child's or 0 in the child.
 
-
-def split() -> Split:
-    """Returns in two processes, as `os.fork` does.
-
-    Where that is unsafe, the child is the same command begun afresh, which returns here when it gets this far.
+    Where a fork is unsafe, the child is the same command begun afresh, which returns here when it gets this far.
     So nothing that matters may be read or written before the call.
     """
     if handover := os.environ.pop(_HANDOVER, None):
-        parent, pipe = map(int, handover.split())
-        os.set_inheritable(pipe, False)
-        return Split(parent, 0, pipe)
+        return int(handover), 0
     signal.signal(signal.SIGCHLD, signal.SIG_DFL)  # if it were ignored, no exit code could be collected
     parent = os.getpid()
-    read_end, write_end = os.pipe()
-    if native.FORK_IS_SAFE:
-        child = os.fork()
-    else:
-        os.set_inheritable(write_end, True)
-        environment = {**os.environ, _HANDOVER: f"{parent} {write_end}"}
-        child = os.posix_spawn(sys.executable, [sys.executable, *sys.orig_argv[1:]], environment)
-    if child:
-        os.close(write_end)
-        return Split(parent, child, read_end)
-    os.close(read_end)
-    return Split(parent, 0, write_end)
+    if FORK_IS_SAFE:
+        return parent, os.fork()
+    environment = {**os.environ, _HANDOVER: str(parent)}
+    return parent, os.posix_spawn(sys.executable, [sys.executable, *sys.orig_argv[1:]], environment)
 
 
 def exit_after(work: Callable[[], int]) -> int:

@@ -9,7 +9,6 @@ from functools import cache
 
 from fourstate.system.facts import TOKEN_VARIABLE, Mount, ProcessFacts
 
-FORK_IS_SAFE = True
 # Places in /proc/PID/stat, counted from the field after the program's name.
 _STATE = 0
 _PARENT = 1

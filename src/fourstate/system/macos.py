@@ -10,7 +10,6 @@ from functools import cache
 
 from fourstate.system.facts import TOKEN_VARIABLE, Mount, ProcessFacts
 
-FORK_IS_SAFE = False  # once one of Apple's frameworks is loaded, a forked child that uses it may be aborted
 _F_GETPATH = 50
 _F_FULLFSYNC = 51
 _LONGEST_PATH = 1024

@@ -21,6 +21,7 @@ _FORWARDED_INT = next(
     (spare for spare in (signal.SIGUSR1, signal.SIGUSR2) if signal.getsignal(spare) != signal.SIG_IGN), signal.SIGVTALRM
 )
 _HANDLED = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGTSTP)
+_DETACHED = signal.SIGURG  # has the parent look whether its child has left. By default it does nothing
 _job = 0  # the process group that this process has left, if it has
 
 # For those who borrow a signal in a process that is not fourstate's own.
@@ -77,6 +78,14 @@ class Signals:
             # Not a new session: if our parent dies while we are suspended, the kernel wakes only a group in its own.
             os.setpgid(0, 0)
 
+    def leave_the_session(self) -> None:
+        """Go on alone, with no terminal. The parent then exits with 0."""
+        os.setsid()
+        if self._parent is not None and not self.parent_is_gone():
+            with suppress(ProcessLookupError):
+                os.kill(self._parent, _DETACHED)
+        self._parent = None
+
     @property
     def wants_suspension(self) -> bool:
         return bool(self._counts[signal.SIGTSTP])
@@ -94,9 +103,8 @@ def supervise(run: Callable[[Signals], int]) -> int:
     from fourstate.system.forking import exit_after, split
 
     ours = _not_ignored()
-    before = signal.pthread_sigmask(signal.SIG_BLOCK, (*ours, _FORWARDED_INT))
-    parent, child, pipe = split()
-    os.close(pipe)
+    before = signal.pthread_sigmask(signal.SIG_BLOCK, (*ours, _FORWARDED_INT, _DETACHED))
+    parent, child = split()
     if child:
         return _wait_for(child, ours, before)
 
@@ -117,9 +125,15 @@ def _wait_for(pid: int, ours: list[signal.Signals], mask: set[int | signal.Signa
             suspending = True
         os.kill(pid, _FORWARDED_INT if number == signal.SIGINT else number)
 
+    def exit_if_detached(*_: object) -> None:
+        with suppress(OSError):
+            if os.getsid(pid) == pid:
+                os._exit(0)
+
     for number in ours:
         signal.signal(number, forward)
-    signal.pthread_sigmask(signal.SIG_SETMASK, mask)
+    signal.signal(_DETACHED, exit_if_detached)
+    signal.pthread_sigmask(signal.SIG_SETMASK, mask - {_DETACHED})
     while True:
         _, status = os.waitpid(pid, os.WUNTRACED)
         if not os.WIFSTOPPED(status):
