@@ -1,5 +1,7 @@
 """The Python API."""
 
+from __future__ import annotations
+
 import atexit
 import os
 from collections.abc import (
@@ -94,7 +96,7 @@ class Batch:
 
         return awaiting.awaited_results(*self._prepare(fn, items, options, Manner.AWAITS, collects=True))
 
-    def tasks(self, items: Items[Item], **options: Unpack[Keywords[Item]]) -> "Generator[Task[Item], None, None]":
+    def tasks(self, items: Items[Item], **options: Unpack[Keywords[Item]]) -> Generator[Task[Item], None, None]:
         """Yield each task that may run, for your own loop. Do its work under `with task:`."""
         run, _ = self._prepare(None, items, options, Manner.DOES_THE_WORK)
         return _closed_at_exit(tasks_of(run))
@@ -109,7 +111,7 @@ class Batch:
 
         return await awaiting.await_end(*self._prepare_to_send(client, requests, options, Manner.AWAITS))
 
-    def estimate(self, requests: Items[Any], *, half_price: bool = False, prices: Any = None) -> "Estimate":
+    def estimate(self, requests: Items[Any], *, half_price: bool = False, prices: Any = None) -> Estimate:
         """The least and the most that sending all of these is likely to cost, in dollars. Nothing is sent."""
         from fourstate.api.estimating import estimate
 
@@ -177,7 +179,7 @@ class Batch:
         with self._location.again() as location:
             return rescue(location, as_id(id))
 
-    def show(self, id: str | int) -> "ShownTask":
+    def show(self, id: str | int) -> ShownTask:
         """One task, with the fields of `fourstate show --json`. Printed, it is what `fourstate show` prints."""
         from fourstate.library.showing import show_task
 

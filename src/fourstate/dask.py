@@ -3,6 +3,8 @@
 Dask is given runners, not tasks. Each claims its tasks in the log, so when one is replaced, no task is repeated.
 """
 
+from __future__ import annotations
+
 import asyncio
 from collections.abc import Callable, Mapping
 from contextlib import suppress
@@ -31,7 +33,7 @@ _MOST_FRUITLESS_LOSSES = 4
 
 
 def map(
-    client: "Client",
+    client: Client,
     batch: Batch,
     fn: Callable[[Item], Value],
     items: Items[Item],
@@ -66,7 +68,7 @@ def map(
 class _Crew:
     """Keeps a runner on each worker, as workers come and go, until the runners find nothing more to do."""
 
-    def __init__(self, client: Any, batch: Batch, share: "_Share", options: Mapping[str, Any]) -> None:
+    def __init__(self, client: Any, batch: Batch, share: _Share, options: Mapping[str, Any]) -> None:
         self._client = client
         self._batch = batch
         self._share = share

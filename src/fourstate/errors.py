@@ -1,5 +1,7 @@
 """Errors. Each message says what happened, what is known, and what to do next."""
 
+from __future__ import annotations
+
 
 class FourstateError(Exception):
     """The base of every error that fourstate raises on purpose."""

@@ -3,6 +3,8 @@
 A price that is not known is None, never 0.
 """
 
+from __future__ import annotations
+
 import math
 import re
 from collections.abc import Mapping, Sequence
@@ -90,7 +92,7 @@ class PriceList:
         # The discount is on tokens alone.
         return (full + (searches or 0.0)) / 2
 
-    def _own_prices_of(self, model: str) -> "ModelPrice | None":
+    def _own_prices_of(self, model: str) -> ModelPrice | None:
         return self._own.get(model) or self._own.get(_EVERY_MODEL)
 
 
@@ -154,7 +156,7 @@ def _count(usage: Mapping[str, Any], *path: str) -> int:
     return found if isinstance(found, int) and found > 0 else 0
 
 
-def _cost(prices: "ModelPrice", tokens: Tokens) -> float | None:
+def _cost(prices: ModelPrice, tokens: Tokens) -> float | None:
     from genai_prices import Usage
 
     parts = {
@@ -175,7 +177,7 @@ def _cost(prices: "ModelPrice", tokens: Tokens) -> float | None:
 
 
 @lru_cache(maxsize=256)
-def _bundled_prices(model: str, api_url: str | None, service_tier: str | None) -> "ModelPrice | None":
+def _bundled_prices(model: str, api_url: str | None, service_tier: str | None) -> ModelPrice | None:
     from datetime import UTC, datetime
 
     found = _bundled_model(model, api_url)
@@ -187,7 +189,7 @@ def _bundled_prices(model: str, api_url: str | None, service_tier: str | None) -
 
 
 @lru_cache(maxsize=256)
-def _bundled_model(model: str, api_url: str | None) -> "ModelInfo | None":
+def _bundled_model(model: str, api_url: str | None) -> ModelInfo | None:
     from genai_prices import Usage, calc_price
 
     maker, _, bare_name = model.rpartition("/")
@@ -204,13 +206,13 @@ def _bundled_model(model: str, api_url: str | None) -> "ModelInfo | None":
     return None
 
 
-def _read_own_prices(own: OwnPrices) -> "dict[str, ModelPrice]":
+def _read_own_prices(own: OwnPrices) -> dict[str, ModelPrice]:
     by_model = isinstance(own, Mapping) and all(isinstance(prices, Mapping | Sequence) for prices in own.values())
     listed: Any = own if by_model else {_EVERY_MODEL: own}
     return {model: _read_model_prices(prices) for model, prices in listed.items()}
 
 
-def _read_model_prices(given: ModelPrices) -> "ModelPrice":
+def _read_model_prices(given: ModelPrices) -> ModelPrice:
     from genai_prices.types import ModelPrice
 
     named: dict[str, Any] = {}

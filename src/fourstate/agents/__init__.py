@@ -3,6 +3,8 @@
 A client is one adapter: a subclass of `Client` that turns its events into a `Transcript`.
 """
 
+from __future__ import annotations
+
 from fourstate.agents.claude import Claude
 from fourstate.agents.client import Client
 from fourstate.agents.codex import Codex

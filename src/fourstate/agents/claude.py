@@ -1,5 +1,7 @@
 """Claude Code: `claude -p --output-format stream-json`."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
 
 from fourstate.agents.client import Client, Default, Event, value_of

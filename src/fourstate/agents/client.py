@@ -1,5 +1,7 @@
 """What every adapter has: a command line, and a way from the client's bytes to a transcript."""
 
+from __future__ import annotations
+
 import json
 import os
 from abc import ABC, abstractmethod

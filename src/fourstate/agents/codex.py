@@ -4,6 +4,8 @@ Its events do not name the model, give no figures for a turn that failed, and le
 refused. The conversation's own file has all three.
 """
 
+from __future__ import annotations
+
 import glob
 import json
 import os

@@ -1,5 +1,7 @@
 """What the log keeps of a task's conversation, and what the agent is told when that goes on."""
 
+from __future__ import annotations
+
 from typing import Any
 
 import msgspec
@@ -34,7 +36,7 @@ class Conversation(Struct, frozen=True, omit_defaults=True):
     ignored: tuple[str, ...] = ()  # if it changed nothing else: the first few files that it wrote and git ignores
 
     @staticmethod
-    def of(ledger: Ledger, task: str) -> "Conversation | None":
+    def of(ledger: Ledger, task: str) -> Conversation | None:
         fact = ledger.fact(FACT, task)
         return msgspec.convert(fact.data, Conversation) if fact else None
 
@@ -42,7 +44,7 @@ class Conversation(Struct, frozen=True, omit_defaults=True):
         data: dict[str, Any] = msgspec.json.decode(msgspec.json.encode(self))
         return data
 
-    def with_request(self, follow_up: str, now: float) -> "Conversation":
+    def with_request(self, follow_up: str, now: float) -> Conversation:
         return Conversation(
             client=self.client,
             id=self.id,
@@ -52,7 +54,7 @@ class Conversation(Struct, frozen=True, omit_defaults=True):
             asked_at=now,
         )
 
-    def after(self, transcript: Transcript) -> "Conversation":
+    def after(self, transcript: Transcript) -> Conversation:
         return replace(
             self,
             id=transcript.conversation or self.id,

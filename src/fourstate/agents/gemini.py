@@ -1,5 +1,7 @@
 """Gemini CLI: `gemini -o stream-json`."""
 
+from __future__ import annotations
+
 import json
 import re
 from collections.abc import Iterable, Sequence

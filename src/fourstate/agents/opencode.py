@@ -4,6 +4,8 @@ It tells of a tool call only once that is over, so one may be open at any time b
 It waits out a cap without an event, and only its log shows that.
 """
 
+from __future__ import annotations
+
 import re
 from collections.abc import Mapping, Sequence
 from typing import ClassVar

@@ -1,5 +1,7 @@
 """What one run of a client cost, from the figures that it gave."""
 
+from __future__ import annotations
+
 from functools import reduce
 from math import ceil
 from operator import add

@@ -1,5 +1,7 @@
 """The two files into which a client writes. A pipe would break with the runner, and lose what the agent did next."""
 
+from __future__ import annotations
+
 from contextlib import suppress
 from pathlib import Path
 

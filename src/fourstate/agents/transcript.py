@@ -1,5 +1,7 @@
 """What one run of a client has shown so far, in terms that are the same for every client."""
 
+from __future__ import annotations
+
 from collections import deque
 from collections.abc import Mapping
 from typing import Any

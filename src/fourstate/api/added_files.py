@@ -1,5 +1,7 @@
 """Added tasks that name files: which files those are, and whether they are the ones that were worked on."""
 
+from __future__ import annotations
+
 import os
 from collections.abc import Iterator
 from functools import partial

@@ -1,5 +1,7 @@
 """Adding tasks to a batch that is recorded already, whether or not it is running."""
 
+from __future__ import annotations
+
 import os
 from collections.abc import Callable, Iterable, Mapping, Sized
 from functools import cached_property
@@ -48,7 +50,7 @@ class Adder:
         self._journal = OutlineJournal(location.journal())
         self._ledger = self._journal.ledger
 
-    def __enter__(self) -> "Adder":
+    def __enter__(self) -> Adder:
         try:
             Recovery(self._journal).check_files(writing=True)
             if self._ledger.listed is None or self._ledger.list_in_doubt:

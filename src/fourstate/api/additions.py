@@ -1,5 +1,7 @@
 """From what `fourstate add` is given, which says little about its format, to tasks in the form that the batch has."""
 
+from __future__ import annotations
+
 import os
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress

@@ -1,5 +1,7 @@
 """What a run of agents adds to a run of commands, and the checks that come first."""
 
+from __future__ import annotations
+
 from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, Any
 
@@ -28,7 +30,7 @@ def agent_work(work: Work, agent: str | None, prompt: str | None) -> Work:
     return Work(words=work.words, stdin=work.stdin if prompt is None else prompt, then=work.then, agent=agent)
 
 
-def companions_for(work: Work, options: Any, say: Callable[[str], None]) -> "list[Companion]":
+def companions_for(work: Work, options: Any, say: Callable[[str], None]) -> list[Companion]:
     _check(work, options)
     if work.agent is None:
         return _for_typed_client(work, options, say)
@@ -51,11 +53,12 @@ def _check(work: Work, options: Mapping[str, Any]) -> None:
         raise UsageError("--agent reads the client's events, so it does not go with --tty. Choose one.")
 
 
-def _for_typed_client(work: Work, options: Any, say: Callable[[str], None]) -> "list[Companion]":
+def _for_typed_client(work: Work, options: Any, say: Callable[[str], None]) -> list[Companion]:
     from fourstate.limits.clients import client_named, clients_in_script, pointer
 
     name = client_named(work.words)
-    if client := name or next(iter(clients_in_script(work.script or "")), None):
+    in_script = clients_in_script(work.script) if work.script else []
+    if client := name or next(iter(in_script), None):
         say(pointer(client))
     if name is None or name not in AGENT_NAMES or options.get("no_limits") or options.get("tty"):
         return []

@@ -1,5 +1,7 @@
 """The four states for a list and the logs that another program wrote, and making a batch of them."""
 
+from __future__ import annotations
+
 from collections.abc import Callable, Sequence
 from typing import Any
 

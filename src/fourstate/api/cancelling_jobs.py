@@ -1,5 +1,7 @@
 """Cancelling a batch's half-price jobs from outside any run."""
 
+from __future__ import annotations
+
 import time
 from typing import Any
 

@@ -1,5 +1,7 @@
 """Running a command on each task of a list."""
 
+from __future__ import annotations
+
 import os
 import re
 from collections import ChainMap
@@ -21,7 +23,6 @@ from fourstate.core.spelling import abridged, option
 from fourstate.core.states import SUCCEEDED
 from fourstate.core.tasklist.identity import TaskList
 from fourstate.core.tasklist.likeness import purpose_of
-from fourstate.core.tasklist.order import order_by_column
 from fourstate.core.transitions import UNTOUCHED
 from fourstate.engine import lifecycle, origins, repeats
 from fourstate.engine.flusher import check_folder
@@ -217,7 +218,9 @@ class ListRun(CommandRun):
         if not task_list.ids and ledger.listed:  # a run that only waits for additions leaves the list alone
             request.task_list = None
             task_list.columns = ledger.listed.columns
-        else:
+        elif "after" in options or ledger.order_column is not None:
+            from fourstate.core.tasklist.order import order_by_column
+
             request.order = order_by_column(task_list, options.get("after"), ledger, replaces_list=not self._only_adds)
         with self._given.header_confirmed(ledger, is_same_work=bool(ledger.plan and ledger.plan.work == self._work)):
             self.equip(self._work, task_list.columns, task_list)

@@ -1,5 +1,7 @@
 """What a run of a command would do. Nothing is recorded."""
 
+from __future__ import annotations
+
 from collections.abc import Iterator
 from contextlib import closing
 

@@ -1,5 +1,7 @@
 """What LLM requests are likely to cost, before any is sent."""
 
+from __future__ import annotations
+
 from collections.abc import Mapping
 from typing import Any
 

@@ -1,5 +1,7 @@
 """The folder that a batch runs in, where its commands and scripts expect to be."""
 
+from __future__ import annotations
+
 import os
 from collections.abc import Callable
 

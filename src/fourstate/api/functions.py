@@ -1,5 +1,7 @@
 """Calling a Python function on each of a caller's items."""
 
+from __future__ import annotations
+
 import os
 import sys
 from collections.abc import Callable, Collection, Generator, Mapping
@@ -28,7 +30,6 @@ from fourstate.executors.python import functions, values
 from fourstate.executors.python.answers import Answer as Answer
 from fourstate.executors.python.executor import FunctionExecutor
 from fourstate.executors.python.fingerprint import Fingerprint
-from fourstate.executors.python.fingerprint.of_steps import StepDigests
 from fourstate.executors.python.fingerprint.ownership import calling_package
 from fourstate.executors.python.functions import is_async as is_async
 from fourstate.executors.python.items import Items
@@ -91,7 +92,7 @@ class FunctionRun(Run):
         self._sameness: Sameness | None = None  # until the function's mutations are noted
         self._mutations: Fact | None = None
         self.executor = _executor_for(manner, location, function, keywords)
-        self.executor.step_digests = StepDigests(self._fingerprint, keywords.get("version"))
+        self.executor.fingerprint = self._fingerprint
         if location.is_default_store and isinstance(self._given, Items):
             self.origin = Origin(script, str(location.name))
 
@@ -200,7 +201,7 @@ class FunctionRun(Run):
         finally:
             super()._leave()
 
-    def use_event_loop(self, event_loop: "AbstractEventLoop") -> None:
+    def use_event_loop(self, event_loop: AbstractEventLoop) -> None:
         self._coroutines().event_loop = event_loop
 
     def cancel_calls(self) -> None:
@@ -208,10 +209,10 @@ class FunctionRun(Run):
         self.stop_request.ask(Stop(StopReason.SIGNAL), Urgency.END_TASKS)
         self._coroutines().cancel_all()
 
-    def _coroutines(self) -> "Coroutines":
+    def _coroutines(self) -> Coroutines:
         return cast("Coroutines", self.executor)
 
-    def own_tasks(self) -> "Generator[Task[Any], None, None]":
+    def own_tasks(self) -> Generator[Task[Any], None, None]:
         with self:
             yield from cast("OwnLoop", self.executor).tasks(self.step)
 

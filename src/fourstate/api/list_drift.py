@@ -1,5 +1,7 @@
 """Where a batch and the file that it was listed from have parted."""
 
+from __future__ import annotations
+
 import os
 from collections.abc import Iterator
 from contextlib import suppress

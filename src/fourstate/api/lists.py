@@ -1,5 +1,7 @@
 """A list of lines or rows, from a file or from Python, before its tasks have their ids."""
 
+from __future__ import annotations
+
 import os
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager

@@ -1,5 +1,7 @@
 """Where a batch is: a store, and a name in it. Every operation begins with one."""
 
+from __future__ import annotations
+
 import os
 from contextlib import suppress
 from functools import cached_property
@@ -20,7 +22,7 @@ class Location:
         self.is_default_store = is_default(address)
 
     @classmethod
-    def fixed(cls, address: str | os.PathLike[str] | None, name: str) -> "Location":
+    def fixed(cls, address: str | os.PathLike[str] | None, name: str) -> Location:
         """One that no later change of folder or environment will move."""
         location = cls(os.fspath(address) if address else None, batches.check_name(name))
         location.address = location.address or os.environ.get("FOURSTATE_STORE") or DEFAULT_STORE
@@ -29,7 +31,7 @@ class Location:
                 location.address = location.where
         return location
 
-    def __enter__(self) -> "Location":
+    def __enter__(self) -> Location:
         return self
 
     def __exit__(self, *_: object) -> None:
@@ -42,7 +44,7 @@ class Location:
     def __getstate__(self) -> dict[str, object]:
         return {name: value for name, value in vars(self).items() if name != "store"}
 
-    def again(self) -> "Location":
+    def again(self) -> Location:
         """The same place with a connection of its own, for another operation or another thread."""
         copy = Location(self.address, self.name)
         copy.is_default_store = self.is_default_store

@@ -1,5 +1,7 @@
 """A store's batches: listing them, and forgetting one."""
 
+from __future__ import annotations
+
 import time
 from collections.abc import Iterable, Iterator
 from contextlib import suppress

@@ -4,6 +4,8 @@ Each step can be cut off and repeated. A merge is worked out apart from any work
 to it in one step. A discard keeps the work under a ref, is logged, and only then deletes anything.
 """
 
+from __future__ import annotations
+
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from shlex import quote

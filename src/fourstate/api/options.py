@@ -1,5 +1,7 @@
 """The options of a run, checked, and in the form in which they mean the same from any folder."""
 
+from __future__ import annotations
+
 import os
 import re
 from collections.abc import Mapping

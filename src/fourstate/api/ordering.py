@@ -1,5 +1,7 @@
 """`after=` for a caller's items."""
 
+from __future__ import annotations
+
 from collections.abc import Iterable, Mapping
 from typing import Any
 

@@ -1,5 +1,7 @@
 """Other stores and logs, read to see whether anybody else has taken a task."""
 
+from __future__ import annotations
+
 import os
 from collections.abc import Sequence
 from pathlib import Path

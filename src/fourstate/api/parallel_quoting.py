@@ -4,6 +4,8 @@ Our reading is nearly always the one that was meant, so nothing is refused. Some
 gives another result.
 """
 
+from __future__ import annotations
+
 import re
 import shlex
 from collections.abc import Iterable, Sequence

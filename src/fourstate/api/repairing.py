@@ -1,5 +1,7 @@
 """Rebuilding a damaged log. Nothing starts."""
 
+from __future__ import annotations
+
 from collections.abc import Callable
 
 from fourstate.api.location import Location

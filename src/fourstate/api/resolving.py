@@ -1,5 +1,7 @@
 """Deciding about tasks: by a person's verdict, by a script's, or one at a time. No task starts."""
 
+from __future__ import annotations
+
 import os
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import closing

@@ -1,5 +1,7 @@
 """Carrying on with the list, the command, the options and the folder that the log has."""
 
+from __future__ import annotations
+
 from collections.abc import Collection, Mapping
 from typing import Any, cast
 

@@ -1,5 +1,7 @@
 """Which tasks a retry is for."""
 
+from __future__ import annotations
+
 from collections.abc import Collection
 from shlex import quote
 

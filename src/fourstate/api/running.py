@@ -1,5 +1,7 @@
 """A run of a batch, whatever carries out its tasks: from its refusals to its result."""
 
+from __future__ import annotations
+
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing, suppress
@@ -13,6 +15,7 @@ from fourstate.api.reading.status import Status
 from fourstate.api.tally import Tally
 from fourstate.core.ledger import Ledger
 from fourstate.core.records import Output, Plan, Record, Start
+from fourstate.core.scheduling.checks import Questions
 from fourstate.core.scheduling.gates import UNKNOWN_DEMANDS
 from fourstate.core.scheduling.stop_request import Stop, StopRequest
 from fourstate.core.spelling import either, option
@@ -22,7 +25,6 @@ from fourstate.engine.file_fields import fields_naming_files, paths_built_by
 from fourstate.engine.live_changes import Adapter
 from fourstate.engine.loop import Loop
 from fourstate.engine.origins import Origin
-from fourstate.engine.questions import Questions
 from fourstate.engine.run_setup import RunRequest
 from fourstate.engine.runner import Runner
 from fourstate.errors import FourstateError
@@ -54,7 +56,7 @@ class Listener:
     def notice(self, text: str) -> None:
         """Something that a person should hear."""
 
-    def joined(self, run: "Run") -> None:
+    def joined(self, run: Run) -> None:
         """The run is recorded, and its first task has yet to start."""
 
     def recorded(self, records: Sequence[Record]) -> None:
@@ -142,7 +144,7 @@ class Run(Adapter, ABC):
             self._loop.run()
         return self.result
 
-    def __enter__(self) -> "Run":
+    def __enter__(self) -> Run:
         self.open()
         return self
 
@@ -183,7 +185,7 @@ class Run(Adapter, ABC):
         self.listener.joined(self)
         self.executor.recorded(self.recovered)
 
-    def other_logs(self, request: RunRequest) -> "OtherLogs | None":
+    def other_logs(self, request: RunRequest) -> OtherLogs | None:
         if not self.options.get("also"):
             return None
         from fourstate.api.other_logs import OtherLogs

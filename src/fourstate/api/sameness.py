@@ -4,6 +4,8 @@ Facts in the log carry what one run learns to the next: which names the function
 columns and rows the tasks are given, and which items keep the shallower form in which 0.1.0 recorded them.
 """
 
+from __future__ import annotations
+
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from typing import Any

@@ -1,5 +1,7 @@
 """Sending LLM requests through the caller's client: live, or at half price."""
 
+from __future__ import annotations
+
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
@@ -165,7 +167,7 @@ class SendRun(FunctionRun):
         finally:
             super()._leave()
 
-    def use_event_loop(self, event_loop: "AbstractEventLoop") -> None:
+    def use_event_loop(self, event_loop: AbstractEventLoop) -> None:
         self._client.event_loop = event_loop
         if self._client.is_async:
             super().use_event_loop(event_loop)

@@ -1,5 +1,7 @@
 """Changing a batch from outside its runs: taking tasks off, changing settings, and pausing."""
 
+from __future__ import annotations
+
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 

@@ -1,5 +1,7 @@
 """Stopping a batch's runners, or some of its tasks, from outside."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
 
 from msgspec import Struct

@@ -1,5 +1,7 @@
 """How much of a batch one run did, and how much it found done."""
 
+from __future__ import annotations
+
 from collections.abc import Collection, Iterable
 from itertools import groupby
 

@@ -1,5 +1,7 @@
 """What the tasks gave back: a function's values, or a command's output."""
 
+from __future__ import annotations
+
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any, Final

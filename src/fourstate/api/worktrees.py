@@ -1,5 +1,7 @@
 """Whether a run gives each task a worktree, and the checks that come first."""
 
+from __future__ import annotations
+
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 

@@ -1,5 +1,7 @@
 """The command. It parses, calls the layers below, and renders."""
 
+from __future__ import annotations
+
 import gc
 import os
 import sys

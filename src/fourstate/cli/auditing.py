@@ -1,5 +1,7 @@
 """`audit`: the four states for a list and logs that another program wrote."""
 
+from __future__ import annotations
+
 from typing import Any
 
 import click

@@ -1,5 +1,7 @@
 """What the subcommands share: the --store and --batch options, and notices on stderr."""
 
+from __future__ import annotations
+
 import os
 import re
 from collections.abc import Callable, Collection, Iterable

@@ -1,5 +1,7 @@
 """`completion`: the script with which a shell completes the command."""
 
+from __future__ import annotations
+
 import click
 
 # click's own script needs bash 4.4, and macOS has 3.2.

@@ -1,5 +1,7 @@
 """A run that leaves its terminal once it has joined the batch."""
 
+from __future__ import annotations
+
 import os
 import time
 

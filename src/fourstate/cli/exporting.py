@@ -1,5 +1,7 @@
 """The commands that write a batch out: export and report."""
 
+from __future__ import annotations
+
 import os
 import stat
 import sys

@@ -1,5 +1,7 @@
 """Command-line flags, made from the options that core declares, and shown in groups."""
 
+from __future__ import annotations
+
 from collections.abc import Callable, Collection
 from typing import Any, TypeVar
 

@@ -1,5 +1,7 @@
 """What people type from habit with GNU parallel: `:::`, and its flags."""
 
+from __future__ import annotations
+
 import re
 import shlex
 

@@ -1,5 +1,7 @@
 """For --keep-order: prints each task's stdout once those before it in the list are settled."""
 
+from __future__ import annotations
+
 from collections import deque
 
 from fourstate.api.running import Run

@@ -1,5 +1,7 @@
 """The commands that only look: status, list and show."""
 
+from __future__ import annotations
+
 import os
 import re
 import sys

@@ -1,5 +1,7 @@
 """`stop`, `batches` and `forget`."""
 
+from __future__ import annotations
+
 import click
 import msgspec
 

@@ -1,5 +1,7 @@
 """`diff`, `merge` and `discard`: what to do with the tasks' branches."""
 
+from __future__ import annotations
+
 import os
 import sys
 from contextlib import closing

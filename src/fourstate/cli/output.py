@@ -1,5 +1,7 @@
 """`output`: what the tasks printed, as it is stored or as it comes."""
 
+from __future__ import annotations
+
 import codecs
 import sys
 from collections.abc import Iterable
@@ -73,7 +75,7 @@ class _Printing:
         self.stale = 0
         self.gives_values = False
 
-    def stored(self, outputs: "Iterable[TaskOutput]") -> None:
+    def stored(self, outputs: Iterable[TaskOutput]) -> None:
         for output in outputs:
             self.unfinished += not (output.finished or output.is_stale)
             self.stale += output.is_stale
@@ -90,7 +92,7 @@ class _Printing:
                 self._tell_of_missing(output.id, error)
         self._write(b"", final=True)
 
-    def live(self, follower: "Follower", *, is_one_task: bool) -> None:
+    def live(self, follower: Follower, *, is_one_task: bool) -> None:
         writers: dict[str, LineWriter] = {}
         for piece in follower.pieces():
             if is_one_task and not self._names:

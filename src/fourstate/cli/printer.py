@@ -1,5 +1,7 @@
 """Writes a run's output from a thread of its own, so that a slow or closed terminal never delays a record."""
 
+from __future__ import annotations
+
 import errno
 import os
 import threading

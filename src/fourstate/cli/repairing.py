@@ -1,5 +1,7 @@
 """The `repair` command."""
 
+from __future__ import annotations
+
 from collections.abc import Iterator
 
 import click

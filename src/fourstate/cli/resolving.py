@@ -1,5 +1,7 @@
 """`resolve`: a person's verdict, a script's, or a walk through the held tasks."""
 
+from __future__ import annotations
+
 import os
 from contextlib import closing
 from typing import Any

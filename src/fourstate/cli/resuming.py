@@ -1,5 +1,7 @@
 """`resume` and `retry`: what they take from the command line."""
 
+from __future__ import annotations
+
 from functools import partial
 from typing import Any
 

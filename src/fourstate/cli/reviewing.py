@@ -1,5 +1,7 @@
 """`review`: a walk through the night's work."""
 
+from __future__ import annotations
+
 from contextlib import closing
 
 import click

@@ -1,5 +1,7 @@
 """The top of the command: its help, its subcommands and its errors."""
 
+from __future__ import annotations
+
 import os
 import signal
 import sys

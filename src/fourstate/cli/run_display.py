@@ -1,5 +1,7 @@
 """The terminal's side of a run: it shows the tasks' output, notices and progress, and passes signals on."""
 
+from __future__ import annotations
+
 import os
 import signal
 import time

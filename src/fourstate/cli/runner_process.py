@@ -1,5 +1,7 @@
 """The runner's process: it carries out a run, and tells how it ended."""
 
+from __future__ import annotations
+
 import os
 import signal
 from collections.abc import Callable

@@ -1,5 +1,7 @@
 """`run`: what it takes from the command line."""
 
+from __future__ import annotations
+
 import os
 import sys
 from contextlib import AbstractContextManager, nullcontext

@@ -1,5 +1,7 @@
 """Printing a command's answer: lines for people, or JSON."""
 
+from __future__ import annotations
+
 import codecs
 import re
 import sys

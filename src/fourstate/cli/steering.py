@@ -1,5 +1,7 @@
 """`add`, `remove`, `set`, `pause` and `unpause`: changing a batch while it runs."""
 
+from __future__ import annotations
+
 import os
 from typing import Any
 

@@ -1,5 +1,7 @@
 """The records by which a person, an inspection or a rule settles a task or clears it to run."""
 
+from __future__ import annotations
+
 from collections.abc import Container, Iterable
 
 from msgspec import Raw, Struct

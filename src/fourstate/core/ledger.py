@@ -1,5 +1,7 @@
 """The fold: a batch's whole state, from its records. A live run and a replay both go through it."""
 
+from __future__ import annotations
+
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import groupby, islice
 from typing import Any
@@ -111,7 +113,7 @@ class Ledger(Struct, eq=False):
     facts: dict[str, dict[str, Fact]] = {}  # the latest of each kind, by task; the batch's own are under ""
     as_logged: _AsLogged | None = None
 
-    def become(self, other: "Ledger") -> None:
+    def become(self, other: Ledger) -> None:
         """Take another's contents, for those who hold this object."""
         for name in self.__struct_fields__:
             setattr(self, name, getattr(other, name))

@@ -1,5 +1,7 @@
 """What a usage cap, a rate limit or a lost login does to a batch."""
 
+from __future__ import annotations
+
 from typing import Literal
 
 from msgspec import Struct

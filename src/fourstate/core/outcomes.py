@@ -1,5 +1,7 @@
 """From how an attempt ended to its result record, which also says what comes next."""
 
+from __future__ import annotations
+
 from collections.abc import Callable
 from typing import Any
 

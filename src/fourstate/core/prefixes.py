@@ -1,5 +1,7 @@
 """An id as a person types it: whole or, if ids are hashes, by its first few characters."""
 
+from __future__ import annotations
+
 from collections.abc import Iterable
 
 from fourstate.core.ledger import Ledger

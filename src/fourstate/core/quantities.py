@@ -1,5 +1,7 @@
 """Durations, rates, clock times and counts, as people type them."""
 
+from __future__ import annotations
+
 import re
 from collections.abc import Callable, Iterable
 from datetime import datetime, timedelta

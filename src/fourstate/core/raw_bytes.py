@@ -4,6 +4,8 @@ Each stray byte is stood in for by a private-use character, U+10FE00 plus the by
 byte wherever a value leaves for a program.
 """
 
+from __future__ import annotations
+
 import re
 
 _OFFSET = 0x10FE00

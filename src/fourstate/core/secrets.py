@@ -1,10 +1,13 @@
 """Keys and passwords in text, known by their shape, by the name that they follow, or by a variable that holds them."""
 
+from __future__ import annotations
+
 import re
 from collections.abc import Mapping
 
 HIDDEN = "[hidden]"
 _SHORTEST_KEY = 8
+_SHORTEST_MATCH = len("pwd=x")
 
 _PASSWORD = r"pass(?:word|wd|phrase)|_pwd"
 _KEY = r"secret|token|credentials?|(?:api|access|auth|private|secret|subscription)[_-]?key|(?-i:_KEY)|[?&](?:key|sig)"
@@ -74,6 +77,8 @@ def hide_secrets(text: str, known: list[str] | None = None) -> str:
 
 
 def _may_hold_a_secret(text: str) -> bool:
+    if len(text) < _SHORTEST_MATCH:
+        return False
     folded = text.casefold()
     return any(sign in folded for sign in _SIGNS_OF_A_NAME) or re.search(_SIGNS_OF_A_SHAPE, text) is not None
 

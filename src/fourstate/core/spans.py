@@ -1,5 +1,7 @@
 """A set of integers that is short to record, since most are neighbours."""
 
+from __future__ import annotations
+
 from bisect import bisect_right
 from math import inf
 

@@ -5,7 +5,8 @@ An option is named as the flag that was typed, or as the keyword that was passed
 `option`, so a user's text is never rewritten.
 """
 
-import shlex
+from __future__ import annotations
+
 from contextvars import ContextVar
 from typing import TYPE_CHECKING, Any
 
@@ -59,8 +60,10 @@ def abridged(input: Any) -> str:
     return text[:WIDTH].replace("\n", "\\n") + ("…" if len(text) > WIDTH else "")
 
 
-def describe(work: "Work") -> str:
+def describe(work: Work) -> str:
     """The work's first step, much as it was typed."""
+    import shlex
+
     if work.function is not None:
         return work.function + (f" (version {work.version})" if work.version is not None else "")
     if work.agent is not None:

@@ -1,5 +1,7 @@
 """What an attempt cost, and what a batch has cost so far."""
 
+from __future__ import annotations
+
 from msgspec import Struct
 
 
@@ -12,7 +14,7 @@ class Spend(Struct, frozen=True, omit_defaults=True, gc=False):
     estimated: bool = False  # the dollars come from a price list, and not from the provider
     partial: bool = False  # the attempt was cut off before it had reported all that it spent
 
-    def __add__(self, other: "Spend") -> "Spend":
+    def __add__(self, other: Spend) -> Spend:
         """Of two calls in one attempt. If either has no price, the attempt has none."""
         return Spend(
             usd=None if self.usd is None or other.usd is None else self.usd + other.usd,

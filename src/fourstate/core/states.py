@@ -1,5 +1,7 @@
 """The vocabulary: states, what comes next, causes, verdicts, and why a runner stopped."""
 
+from __future__ import annotations
+
 from enum import StrEnum
 from typing import Final
 

@@ -1,5 +1,7 @@
 """A batch in a few numbers: its counts and its exit code."""
 
+from __future__ import annotations
+
 from collections import Counter
 from operator import attrgetter
 

@@ -1,5 +1,7 @@
 """One task's state machine: the table of moves, and the task that each record leaves behind."""
 
+from __future__ import annotations
+
 from functools import cache
 
 from msgspec import Struct

@@ -1,5 +1,7 @@
 """Turns a list, and the states that another program's logs give it, into a batch."""
 
+from __future__ import annotations
+
 import os
 from collections.abc import Mapping
 from functools import partial

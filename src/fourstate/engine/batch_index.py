@@ -3,6 +3,8 @@
 It is kept in the state folder, holds only hashes, and is safe to delete. A batch is read again when its log changes.
 """
 
+from __future__ import annotations
+
 import os
 import sqlite3
 from collections.abc import Iterable, Iterator

@@ -4,6 +4,8 @@ The decision that sends such a task back wipes its steps. They are recorded agai
 attempt uses each one's value only if the step's digest is still the same.
 """
 
+from __future__ import annotations
+
 from collections.abc import Container, Iterable, Mapping
 
 from msgspec.structs import replace

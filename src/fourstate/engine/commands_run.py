@@ -1,5 +1,7 @@
 """The commands that a step comes to, once its shell scripts are opened and its plain variables are filled in."""
 
+from __future__ import annotations
+
 import os
 import re
 from collections.abc import Iterator

@@ -1,5 +1,7 @@
 """Gets the scheduler's proposals into the log, also when the store's answer is lost on the way."""
 
+from __future__ import annotations
+
 from fourstate.core.outcomes import Outcome
 from fourstate.core.records import Record, Result
 from fourstate.core.scheduling.proposal import Proposal

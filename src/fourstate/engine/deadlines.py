@@ -1,5 +1,7 @@
 """When each job in hand is to be ended: at its time limit, or because somebody asked."""
 
+from __future__ import annotations
+
 from collections.abc import Callable, Mapping
 from math import inf
 from typing import Any

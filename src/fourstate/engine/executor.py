@@ -1,5 +1,7 @@
 """The two sides of the run loop: a dispatcher says what to do, and an executor does it."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
 from typing import NamedTuple, Protocol
 

@@ -4,6 +4,8 @@ A *field* is a column, a place in a tuple, `WHOLE_INPUT`, or a path that the wor
 `inbox/{name}.pdf` or `{.}.srt`.
 """
 
+from __future__ import annotations
+
 import os
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence

@@ -1,5 +1,7 @@
 """Short texts that tell one state of a file, or of a folder, from another."""
 
+from __future__ import annotations
+
 import os
 import re
 import stat

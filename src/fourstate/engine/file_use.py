@@ -1,5 +1,7 @@
 """What a step's commands are known to do to one of a task's files."""
 
+from __future__ import annotations
+
 import os
 import re
 from collections.abc import Iterator

@@ -1,5 +1,7 @@
 """For a run whose tasks name files: have each result stamp them, and find those that were replaced since."""
 
+from __future__ import annotations
+
 from collections.abc import Callable, Mapping
 from functools import partial
 from typing import Any

@@ -5,6 +5,8 @@ has left has nothing unflushed, and one whose host went down has its last succes
 With a folder to `flush`, the flush comes before each result instead, so no success is ever held.
 """
 
+from __future__ import annotations
+
 import os
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress

@@ -3,6 +3,8 @@
 A later attempt may have overwritten what a success left. If it failed, a person chooses; if not, that success is over.
 """
 
+from __future__ import annotations
+
 from collections.abc import Container
 from typing import Any
 

@@ -1,5 +1,7 @@
 """The dispatcher of `resolve --inspect`. It hands out inspections and no tasks, so it does not join the batch."""
 
+from __future__ import annotations
+
 import os
 from collections import deque
 from collections.abc import Callable, Mapping, Sequence

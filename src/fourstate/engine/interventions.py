@@ -1,5 +1,7 @@
 """What a person does to a batch from outside its runners: deciding about tasks, and stopping them."""
 
+from __future__ import annotations
+
 from collections.abc import Callable, Sequence
 
 from fourstate.core.decisions import DecisionDraft, decide, decide_each, find

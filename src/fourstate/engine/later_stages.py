@@ -1,5 +1,7 @@
 """Batches that edit the same files in turn, as the lines of a script do, are no change to each other."""
 
+from __future__ import annotations
+
 from collections.abc import Iterator
 from contextlib import suppress
 

@@ -1,5 +1,7 @@
 """Beginning, putting away and deleting batches, so that no work is repeated unasked."""
 
+from __future__ import annotations
+
 import os
 import time
 from collections.abc import Callable

@@ -8,6 +8,8 @@ step ran is marked by who changed it:
 - `_UNEXPLAINED`: either may have. If the other tasks leave their files alone, it was probably somebody else.
 """
 
+from __future__ import annotations
+
 import os
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping

@@ -1,5 +1,7 @@
 """Passes on to a runner what people change while it runs: added tasks and new settings."""
 
+from __future__ import annotations
+
 from collections.abc import Mapping
 from typing import Any, Protocol
 

@@ -1,5 +1,7 @@
 """The run loop. Commands, functions, requests and inspections all go round this one."""
 
+from __future__ import annotations
+
 from collections.abc import Callable
 
 from fourstate.engine.executor import Dispatcher, Executor

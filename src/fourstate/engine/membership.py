@@ -1,5 +1,7 @@
 """A runner's place in a batch: joining it, keeping an eye on the others, and leaving it."""
 
+from __future__ import annotations
+
 from collections.abc import Callable, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING
@@ -64,7 +66,7 @@ class Membership:
             self._say(notice)
 
     @cached_property
-    def _orphans(self) -> "Orphans":
+    def _orphans(self) -> Orphans:
         from fourstate.engine.liveness.orphans import Orphans
 
         return Orphans(self._journal, self._recovery)

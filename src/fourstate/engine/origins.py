@@ -1,5 +1,7 @@
 """Notes, kept outside every store, of where each list's batch is, so a missing store never looks new."""
 
+from __future__ import annotations
+
 import os
 from contextlib import suppress
 

@@ -1,5 +1,7 @@
 """A list that has no named batch: which batch it belongs to, and whether another has done its tasks already."""
 
+from __future__ import annotations
+
 import os
 import re
 from contextlib import suppress

@@ -1,5 +1,7 @@
 """What a run records before anything starts: its list, its plan, and what the changes to them call for."""
 
+from __future__ import annotations
+
 import os
 from collections.abc import Callable, Collection, Container, Iterator, Mapping
 from datetime import datetime
@@ -319,7 +321,7 @@ class RunSetup:
             yield f"{rows} no longer on the list, and will not run, such as {abridged(dropped[0])!r}."
 
 
-def _revise_steps(revision: Revision, before: Plan, plan: Plan) -> "StepChange | None":
+def _revise_steps(revision: Revision, before: Plan, plan: Plan) -> StepChange | None:
     if before.work.then == plan.work.then and before.reads == plan.reads:
         return None
     from fourstate.core.tasklist.step_revision import StepRevision

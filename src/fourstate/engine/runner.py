@@ -1,5 +1,7 @@
 """The dispatcher of a run. Each turn it commits what the scheduler proposes, and hands out the jobs."""
 
+from __future__ import annotations
+
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from math import inf
@@ -8,6 +10,7 @@ from fourstate.core import summary
 from fourstate.core.decisions import DecisionDraft
 from fourstate.core.outcomes import Outcome, ResultRules
 from fourstate.core.records import Record, Start
+from fourstate.core.scheduling.checks import Questions
 from fourstate.core.scheduling.gates import UNKNOWN_DEMANDS, Demands
 from fourstate.core.scheduling.hand import Gathering
 from fourstate.core.scheduling.proposal import Check, CheckKind, Proposal
@@ -21,7 +24,6 @@ from fourstate.engine.flusher import Flusher, check_folder
 from fourstate.engine.live_changes import Adapter, LiveChanges, TakesEverything
 from fourstate.engine.loop import TICK
 from fourstate.engine.membership import Membership
-from fourstate.engine.questions import Questions
 from fourstate.engine.run_setup import RunRequest
 from fourstate.errors import Busy, FourstateError, StoreError, Unreachable
 from fourstate.log.journal import Journal
@@ -93,7 +95,7 @@ class Runner(Dispatcher):
         self._gathering = Gathering(self._scheduler.hand)
         self._committer = Committer(journal, self._scheduler, self.membership.presence)
 
-    def __enter__(self) -> "Runner":
+    def __enter__(self) -> Runner:
         return self
 
     def __exit__(self, *_: object) -> None:

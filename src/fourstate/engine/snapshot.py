@@ -1,5 +1,7 @@
 """A batch as it stands now, for those who only read: the log, plus what the kernel says of its runners."""
 
+from __future__ import annotations
+
 import os
 from functools import cached_property
 from typing import TYPE_CHECKING
@@ -34,7 +36,7 @@ class Snapshot:
         return self.journal.ledger
 
     @cached_property
-    def _recovery(self) -> "Recovery":
+    def _recovery(self) -> Recovery:
         """A batch that every runner has left needs none, and its status comes sooner without the import."""
         from fourstate.engine.liveness.recovery import Recovery
 

@@ -3,6 +3,8 @@
 The log holds them in the order in which they happened, so they are sorted in a temporary SQLite database.
 """
 
+from __future__ import annotations
+
 import sqlite3
 from collections import defaultdict
 from collections.abc import Collection, Iterator

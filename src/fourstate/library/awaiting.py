@@ -1,5 +1,7 @@
 """How a coroutine waits for a run, whose calls are on its own event loop."""
 
+from __future__ import annotations
+
 import asyncio
 from collections.abc import AsyncGenerator
 from contextlib import suppress

@@ -1,5 +1,7 @@
 """Ctrl-C and a closed terminal let the calls in flight finish. A second Ctrl-C is Python's own."""
 
+from __future__ import annotations
+
 import signal
 import threading
 from contextvars import copy_context
@@ -13,7 +15,7 @@ from fourstate.system.processes import children_in_this_job, in_forked_child
 from fourstate.system.shield import is_shielded
 
 _FINISHING = "Nothing more starts. The calls in flight will finish; Ctrl-C again cuts them off."
-_listeners: list["CtrlC"] = []
+_listeners: list[CtrlC] = []
 _displaced: Any = None
 
 
@@ -26,7 +28,7 @@ class CtrlC:
         self._helpers = children_in_this_job()
         self._context = copy_context()  # a notebook finds the cell for a notice by it
 
-    def __enter__(self) -> "CtrlC":
+    def __enter__(self) -> CtrlC:
         global _displaced
         if threading.current_thread() is threading.main_thread():
             handler = signals.handler_of(signal.SIGINT)

@@ -3,6 +3,8 @@
 Such a loop still holds its batch. It gives way when the same thread asks for something that needs the batch.
 """
 
+from __future__ import annotations
+
 import time
 from collections.abc import Callable, Generator, Mapping
 from contextlib import closing
@@ -28,7 +30,7 @@ class OpenLoop:
         self.paused_in: int | None = None  # a thread
         self.has_given_way = False
 
-    def __enter__(self) -> "OpenLoop":
+    def __enter__(self) -> OpenLoop:
         _loops.add(self)
         return self
 

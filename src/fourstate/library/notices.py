@@ -1,5 +1,7 @@
 """What the library tells a person outside a run, on stderr."""
 
+from __future__ import annotations
+
 import sys
 from collections.abc import Iterable
 

@@ -1,5 +1,7 @@
 """Where a `Batch` is kept, and where it is used from."""
 
+from __future__ import annotations
+
 import os
 import sys
 

@@ -1,5 +1,7 @@
 """The command's list formats, as items."""
 
+from __future__ import annotations
+
 import os
 from typing import Any, Literal
 

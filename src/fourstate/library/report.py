@@ -1,5 +1,7 @@
 """What a run or `status` found, and the values, which stay in the store until they are asked for."""
 
+from __future__ import annotations
+
 from collections.abc import Callable, Iterator
 from functools import cached_property
 from typing import Any, Generic, TypeVar, overload
@@ -47,14 +49,14 @@ class Report(Generic[Value]):
     @classmethod
     def of_store(
         cls, location: Location, form: ValueForm, stop: Stop | None = None, row_ids: list[str] | None = None
-    ) -> "Report[Any]":
+    ) -> Report[Any]:
         moment = this_moment(location, say)
         if stop is None and (left := moment.status.left):
             stop = Stop(left.reason, left.detail)
         return cls(moment, stop, form, row_ids)
 
     @classmethod
-    def of_nothing(cls, location: Location) -> "Report[Any]":
+    def of_nothing(cls, location: Location) -> Report[Any]:
         return cls(empty_moment(location), None, ValueForm())
 
     def _ids(self, state: State) -> list[str]:

@@ -1,5 +1,7 @@
 """`Batch.show` and `Batch.export`."""
 
+from __future__ import annotations
+
 import os
 from pathlib import Path
 from typing import Any

@@ -1,5 +1,7 @@
 """How a caller waits for a run: by going round its loop itself, or while a thread does."""
 
+from __future__ import annotations
+
 from collections.abc import Callable, Generator
 from contextlib import suppress
 from contextvars import copy_context
@@ -35,7 +37,7 @@ def results_of(run: Run, watcher: Watcher) -> Results:
     return giving_way(run.location, _results(run, watcher))
 
 
-def tasks_of(run: FunctionRun) -> "Generator[Task[Any], None, None]":
+def tasks_of(run: FunctionRun) -> Generator[Task[Any], None, None]:
     if not run.has_no_items:
         end_loops(run.location, run.options)
         yield from giving_way(run.location, run.own_tasks())

@@ -1,5 +1,7 @@
 """What a Python caller sees of a run: notices, progress, results as they come, and the report."""
 
+from __future__ import annotations
+
 import sys
 from collections import deque
 from collections.abc import Callable, Sequence

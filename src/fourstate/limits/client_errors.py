@@ -1,5 +1,7 @@
 """Find the error that a known agent program ended on, since many exit 0 after one."""
 
+from __future__ import annotations
+
 from msgspec import Struct
 
 from fourstate.core.limits import LimitHit

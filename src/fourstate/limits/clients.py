@@ -1,5 +1,7 @@
 """Which agent program a command runs, if it is one that we know."""
 
+from __future__ import annotations
+
 import os
 import re
 from collections.abc import Sequence
@@ -41,10 +43,13 @@ _OTHER_NAMES = {
 _CLIENTS = {name: name for name in (*AGENT_NAMES, *_OTHER_CLIENTS)} | _OTHER_NAMES
 
 # Programs that do nothing but start another, and the words that may stand between them and it.
-_LAUNCHERS = re.compile(
-    r"env|exec|command|nice|ionice|nohup|setsid|stdbuf|g?timeout|time|caffeinate|npx|bunx|uvx|pipx|uv|pnpm|gh"
-)
-_LAUNCHERS_OWN_WORD = re.compile(r"-.*|\w+=.*|[\d.]+[smhd]?|run|tool|dlx", re.DOTALL)
+_LAUNCHERS = frozenset(
+    {
+        "env", "exec", "command", "nice", "ionice", "nohup", "setsid", "stdbuf", "timeout", "gtimeout", "time",
+        "caffeinate", "npx", "bunx", "uvx", "pipx", "uv", "pnpm", "gh",
+    }
+)  # fmt: skip
+_LAUNCHERS_OWN_WORD = r"(?s)-.*|\w+=.*|[\d.]+[smhd]?|run|tool|dlx"
 _OPTIONS_WITH_A_NAME = ("-u", "--unset", "-C", "--chdir", "-s", "--signal", "--from", "--with", "--package")
 _PYTHON = re.compile(r"python[\d.]*")
 _SHELL = re.compile(r"(?:ba|da|z|k)?sh")
@@ -102,8 +107,8 @@ def pointer(client: str) -> str:
 
 def _without_launchers(argv: Sequence[str]) -> Sequence[str]:
     position = 0
-    while position < len(argv) and _LAUNCHERS.fullmatch(os.path.basename(argv[position])):
+    while position < len(argv) and os.path.basename(argv[position]) in _LAUNCHERS:
         position += 1
-        while position < len(argv) and _LAUNCHERS_OWN_WORD.fullmatch(argv[position]):
+        while position < len(argv) and re.fullmatch(_LAUNCHERS_OWN_WORD, argv[position]):
             position += 2 if argv[position] in _OPTIONS_WITH_A_NAME else 1
     return argv[position:]

@@ -1,5 +1,7 @@
 """Find how a stream of JSON events ended, whichever program printed it, and proof that nothing was done first."""
 
+from __future__ import annotations
+
 from typing import Any
 
 import msgspec

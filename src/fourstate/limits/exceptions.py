@@ -1,5 +1,7 @@
 """Tell from any client's exception whether a call met a limit, or may have been carried out unseen."""
 
+from __future__ import annotations
+
 from collections.abc import Iterator
 from functools import lru_cache
 

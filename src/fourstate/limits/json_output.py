@@ -1,5 +1,7 @@
 """Split output into the JSON events that end it, and the lines around them."""
 
+from __future__ import annotations
+
 from typing import Any
 
 import msgspec

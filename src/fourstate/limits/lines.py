@@ -1,5 +1,7 @@
 """The layout of plain output: where its last error report begins, and which lines belong to it."""
 
+from __future__ import annotations
+
 import re
 from collections.abc import Callable
 from itertools import islice, pairwise

@@ -1,5 +1,7 @@
 """Weigh a finished command's two streams against the built-in recognisers."""
 
+from __future__ import annotations
+
 from msgspec.structs import replace
 
 from fourstate.core.limits import LimitHit

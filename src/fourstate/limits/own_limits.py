@@ -1,5 +1,7 @@
 """The library's `limit_on=`: the user's own ways to know a limit among exceptions."""
 
+from __future__ import annotations
+
 import re
 from collections.abc import Callable, Sequence
 from typing import Any, TypeAlias

@@ -1,14 +1,16 @@
 """Decide whether a finished command met a limit. This runs for every task, so it rules most out at once."""
 
+from __future__ import annotations
+
 import re
 from collections.abc import Collection, Sequence
+from functools import cache
 
 from msgspec.structs import replace
 
 from fourstate.core.limits import LimitHit
 from fourstate.core.spelling import option
 from fourstate.errors import UsageError
-from fourstate.limits.wordings import clues
 
 TAIL_BYTES = 64 * 1024
 _END_BYTES = 320
@@ -117,10 +119,17 @@ def match_pattern(pattern: re.Pattern[str], text: str, now: float) -> LimitHit |
     return LimitHit("cap", shorten(line), resets_at)
 
 
+@cache
+def _clues() -> tuple[list[str], list[str]]:
+    from fourstate.limits.wordings import clues
+
+    return clues()
+
+
 def _has_clue(output: bytes) -> bool:
     if not output:
         return False
-    anywhere, near_the_end = clues()
+    anywhere, near_the_end = _clues()
     text = output.lower().decode("latin-1")  # `in` is several times quicker on str than on bytes
     for clue in anywhere:
         if clue in text:

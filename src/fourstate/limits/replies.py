@@ -1,5 +1,7 @@
 """What a server said, read from a client's exception by its shape, so that no client has to be imported."""
 
+from __future__ import annotations
+
 from collections.abc import Mapping
 from contextlib import suppress
 from functools import lru_cache

@@ -1,5 +1,7 @@
 """Class the text of an error: a limit, with its kind, one telling line and its reset time, or a cutoff."""
 
+from __future__ import annotations
+
 import re
 
 from msgspec import Struct

@@ -1,5 +1,7 @@
 """Read when a limit resets: an epoch time, a duration, a clock time or a date."""
 
+from __future__ import annotations
+
 import re
 from contextlib import suppress
 from datetime import date, datetime, time, timedelta, timezone, tzinfo

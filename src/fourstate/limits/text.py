@@ -1,5 +1,7 @@
 """Find a limit in the last lines of plain output."""
 
+from __future__ import annotations
+
 import re
 
 from fourstate.core.limits import LimitHit

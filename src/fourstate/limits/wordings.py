@@ -1,5 +1,7 @@
 """The contents of recognisers.toml, loaded and compiled on first use."""
 
+from __future__ import annotations
+
 import os
 import re
 from collections.abc import Iterable
@@ -26,7 +28,6 @@ class _Family(Struct, frozen=True):
     statuses: list[int]
 
 
-@cache
 def clues() -> tuple[list[str], list[str]]:
     """The strings to look for anywhere, and those to look for near the end."""
     return _data()["clues"]["anywhere"], _data()["clues"]["near_the_end"]

@@ -3,6 +3,8 @@
 It comes in pieces: an argument, or the lines that a pipe has brought so far.
 """
 
+from __future__ import annotations
+
 import os
 import re
 from collections.abc import Iterable, Iterator

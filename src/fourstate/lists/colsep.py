@@ -1,5 +1,7 @@
 """Lines split into columns by --colsep, as GNU parallel does it."""
 
+from __future__ import annotations
+
 import re
 from collections.abc import Sequence
 from typing import NamedTuple

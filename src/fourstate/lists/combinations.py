@@ -1,5 +1,7 @@
 """GNU parallel's ways to make a list: values after `:::`, and files after `::::`."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
 from itertools import chain, cycle, islice, product
 from math import prod

@@ -1,5 +1,7 @@
 """CSV and TSV."""
 
+from __future__ import annotations
+
 import csv
 import re
 from collections.abc import Iterator

@@ -1,5 +1,7 @@
 """A folder as a list: each text file in it is a task."""
 
+from __future__ import annotations
+
 import os
 import re
 

@@ -1,5 +1,7 @@
 """The list formats and the options for reading them, apart from the readers so that `--help` need not load those."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
 
 from msgspec import Struct

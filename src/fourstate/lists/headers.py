@@ -4,6 +4,8 @@ The command settles that by naming a column. Where there is no command, as for `
 it has to be told from the look of the records.
 """
 
+from __future__ import annotations
+
 import re
 
 from fourstate.core.spelling import option

@@ -1,5 +1,7 @@
 """JSON arrays and JSON Lines. The standard parser is the one that gives numbers as they were typed."""
 
+from __future__ import annotations
+
 import json
 import re
 from array import array

@@ -1,5 +1,7 @@
 """A list with a task on each line, or between NULs."""
 
+from __future__ import annotations
+
 import os
 import re
 from array import array

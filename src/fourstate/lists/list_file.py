@@ -1,5 +1,7 @@
 """What every list reader returns, and the checks that they share."""
 
+from __future__ import annotations
+
 from array import array
 from collections.abc import Container, Sequence
 from itertools import compress

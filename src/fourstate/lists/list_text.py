@@ -1,5 +1,7 @@
 """A list's text. It is decoded a piece at a time, anew for each pass, so that a long one is never held whole."""
 
+from __future__ import annotations
+
 import codecs
 import io
 import re
@@ -29,7 +31,7 @@ class ListText:
     def whole(self) -> str:
         return "".join(self.pieces())
 
-    def head(self, length: int) -> "ListText":
+    def head(self, length: int) -> ListText:
         """The first `length` characters."""
 
         def pieces() -> Iterator[str]:
@@ -59,7 +61,7 @@ class ListText:
         """With their ends."""
         return chain.from_iterable(io.StringIO(block, newline="") for block in self.blocks())
 
-    def without_fence(self) -> "ListText":
+    def without_fence(self) -> ListText:
         """A list pasted from a chat may sit between ``` lines. They become blank, so that the line numbers hold."""
         if self.head(len(_FENCE)).whole() != _FENCE:
             return self

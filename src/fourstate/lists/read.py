@@ -1,5 +1,7 @@
 """Reading a task list from a file, a folder or stdin, in any of its formats."""
 
+from __future__ import annotations
+
 import gc
 import os
 from collections.abc import Iterator

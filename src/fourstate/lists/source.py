@@ -1,5 +1,7 @@
 """A list's bytes, read within the limits."""
 
+from __future__ import annotations
+
 import codecs
 import os
 import sys

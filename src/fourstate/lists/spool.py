@@ -1,5 +1,7 @@
 """Keeping a long list out of memory: its bytes while it is read, and then its items for as long as they are needed."""
 
+from __future__ import annotations
+
 import os
 import weakref
 from array import array

@@ -1,5 +1,7 @@
 """Finding a store's own files in a list of paths, as `find .` gives them. A task could destroy the log."""
 
+from __future__ import annotations
+
 import os
 import re
 from collections.abc import Sequence

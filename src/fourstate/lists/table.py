@@ -1,5 +1,7 @@
 """Turning a table's records into rows, for CSV and xlsx alike."""
 
+from __future__ import annotations
+
 import re
 from array import array
 from collections.abc import Iterable, Iterator

@@ -1,5 +1,7 @@
 """Excel workbooks."""
 
+from __future__ import annotations
+
 import datetime
 import io
 import posixpath

@@ -1,5 +1,7 @@
 """How large a sheet will be once it is read. The reader holds it all, and running out of memory there aborts us."""
 
+from __future__ import annotations
+
 import re
 from collections import Counter
 from collections.abc import Iterator

@@ -1,5 +1,7 @@
 """Naming, finding and making a store's batches."""
 
+from __future__ import annotations
+
 import os
 import re
 

@@ -3,6 +3,8 @@
 They can then share one state, so that a million failures cost little more than their ids.
 """
 
+from __future__ import annotations
+
 from collections import Counter, defaultdict
 from collections.abc import Iterable
 

@@ -1,5 +1,7 @@
 """A long log's ledger, saved beside it so that the next reader folds only what is new. Safe to delete."""
 
+from __future__ import annotations
+
 import re
 from contextlib import suppress
 from itertools import groupby, islice, repeat

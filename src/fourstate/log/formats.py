@@ -1,5 +1,7 @@
 """Telling a log that a newer release has written to from one that is damaged."""
 
+from __future__ import annotations
+
 import re
 from typing import get_args
 

@@ -1,5 +1,7 @@
 """What the ledger leaves in the log: inputs, times, output and values, read only when asked for."""
 
+from __future__ import annotations
+
 from collections.abc import Collection, Container, Iterable, Iterator
 from typing import Any, get_args
 

@@ -5,6 +5,8 @@ that a person has removed or renamed, or that was last written before the list w
 can say what became of those.
 """
 
+from __future__ import annotations
+
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 from zlib import crc32

@@ -1,5 +1,7 @@
 """A log and its ledger, kept in step: read, decide, append."""
 
+from __future__ import annotations
+
 import os
 import re
 import sys
@@ -40,7 +42,7 @@ class Journal:
         self._unsettled: tuple[Sequence[Record], bytes] | None = None
         self._late: list[Sequence[Record]] = []
 
-    def __enter__(self) -> "Journal":
+    def __enter__(self) -> Journal:
         return self
 
     def __exit__(self, *_: object) -> None:

@@ -3,6 +3,8 @@
 The numbers follow from the order of the log's list records, so they take no room and never change.
 """
 
+from __future__ import annotations
+
 from fourstate.core.records import Listed, Renamed, Repaired, Rows
 from fourstate.core.spelling import option
 from fourstate.errors import UsageError

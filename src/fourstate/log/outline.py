@@ -1,5 +1,7 @@
 """A journal for adding to a batch of any size. It folds the records about the batch, and looks tasks up by id."""
 
+from __future__ import annotations
+
 import re
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress

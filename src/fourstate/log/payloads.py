@@ -1,5 +1,7 @@
 """Output and values: short ones go inside a record, long ones in a file that is synced first."""
 
+from __future__ import annotations
+
 import os
 from collections.abc import Iterable, Iterator
 from contextlib import suppress

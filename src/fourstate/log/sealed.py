@@ -1,5 +1,7 @@
 """Files that spare a reader work. Each is checked when it is read, so it need not be synced, and is safe to delete."""
 
+from __future__ import annotations
+
 import os
 from collections import deque
 from zlib import crc32

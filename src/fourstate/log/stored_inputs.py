@@ -1,5 +1,7 @@
 """Reading the log's inputs against a list that is given, without holding either twice."""
 
+from __future__ import annotations
+
 from array import array
 from collections import defaultdict
 from typing import Any

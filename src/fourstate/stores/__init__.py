@@ -1,5 +1,7 @@
 """Places to keep a log: a folder, PostgreSQL or Redis."""
 
+from __future__ import annotations
+
 import os
 
 from fourstate.errors import UsageError, missing_extra

@@ -1,5 +1,7 @@
 """A store's URL, with its passwords taken out before a driver or a message can see them."""
 
+from __future__ import annotations
+
 import re
 from typing import NamedTuple
 from urllib.parse import unquote

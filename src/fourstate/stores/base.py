@@ -1,5 +1,7 @@
 """What a store is. It knows bytes, positions and who is alive; never task states."""
 
+from __future__ import annotations
+
 from collections.abc import Iterator
 from contextlib import AbstractContextManager
 from typing import NamedTuple, Protocol

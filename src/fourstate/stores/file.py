@@ -1,5 +1,7 @@
 """The file store: a folder with one folder, and in it one log, for each batch."""
 
+from __future__ import annotations
+
 import errno
 import os
 from collections.abc import Iterator
@@ -71,7 +73,9 @@ class FileStore:
             ignore_in_git(self.where)
             draft = self._path(f".{os.urandom(6).hex()}.draft")
             try:
-                disk.make_folder(f"{draft}/live")
+                disk.make_folder(
+                    f"{draft}/live", durably=False
+                )  # both of the folders that gain a name are synced below
                 disk.write_file(f"{draft}/{LOG_NAME}", frame(Position(), header)[0])
                 os.rename(draft, self._path(name))
             except OSError as error:

@@ -1,5 +1,7 @@
 """One batch's log as a JSON Lines file."""
 
+from __future__ import annotations
+
 import errno
 import os
 import time
@@ -299,7 +301,7 @@ class FileLog:
         self._stamp = None
         self._missed_at = 0.0
 
-    def _continues(self, old: "FileLog", head: Position) -> bool:
+    def _continues(self, old: FileLog, head: Position) -> bool:
         """Whether this file holds every commit of `old`, which has been read as far as `head`."""
         end = max(framing.sound_commits(head, b"".join(old._blocks(old.size(), head.offset))), default=head)
         last = framing.trailer(end)

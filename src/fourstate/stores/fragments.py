@@ -1,5 +1,7 @@
 """A damaged log's bytes, split into the commits that pass their check and the stretches that do not."""
 
+from __future__ import annotations
+
 from collections.abc import Iterator
 from typing import NamedTuple
 

@@ -1,5 +1,7 @@
 """Commits as bytes. Each ends with a line that holds its number and the CRC-32 of all before that line."""
 
+from __future__ import annotations
+
 import re
 from collections.abc import Iterator
 from zlib import crc32

@@ -1,5 +1,7 @@
 """Connections to one server: shared by threads, never by processes, and never waited on for long."""
 
+from __future__ import annotations
+
 import os
 import threading
 import time

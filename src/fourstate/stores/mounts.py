@@ -1,5 +1,7 @@
 """A file store on a network filesystem is for one host: appends and locks are not dependable between hosts."""
 
+from __future__ import annotations
+
 import os
 from collections.abc import Collection
 from contextlib import suppress

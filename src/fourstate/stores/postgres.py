@@ -1,5 +1,7 @@
 """The log in PostgreSQL. Each call is one round trip and leaves nothing in the session, as PgBouncer needs."""
 
+from __future__ import annotations
+
 import math
 import threading
 from collections.abc import Iterator

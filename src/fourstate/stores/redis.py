@@ -1,5 +1,7 @@
 """The log in a Redis or Valkey stream, on a server that syncs every write and evicts nothing."""
 
+from __future__ import annotations
+
 import os
 import re
 from contextlib import suppress

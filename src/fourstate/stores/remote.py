@@ -4,6 +4,8 @@ Writers that lose a race queue for the next append. A place in the queue lapses 
 writer that is suspended or cut off delays the others for a moment only.
 """
 
+from __future__ import annotations
+
 import os
 import re
 import shutil
@@ -96,7 +98,7 @@ class RemoteStore:
     def batches(self) -> dict[str, float]:
         return self._link.call(lambda session: session.batches())
 
-    def open(self, name: str) -> "RemoteLog | None":
+    def open(self, name: str) -> RemoteLog | None:
         key = self._find(name)
         warning = self._link.call(lambda session: session.warning)
         return key and RemoteLog(self._link, key, self.where, [warning] if warning else [])

@@ -1,5 +1,7 @@
 """How much this host lets one process run at once."""
 
+from __future__ import annotations
+
 import os
 import resource
 import sys

@@ -1,5 +1,7 @@
 """This process's children: reading their pipes, reaping them, and ending their whole trees."""
 
+from __future__ import annotations
+
 import os
 import select
 import signal
@@ -42,7 +44,7 @@ class Child:
         "token",
     )
 
-    def __init__(self, pid: int, token: str, pipes: list[int], on_end: Callable[["Child"], None]) -> None:
+    def __init__(self, pid: int, token: str, pipes: list[int], on_end: Callable[[Child], None]) -> None:
         self.pid = pid
         self.token = token
         self.pipes = pipes

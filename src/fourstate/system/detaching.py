@@ -1,5 +1,7 @@
 """Carrying on in the background, with no terminal and no parent."""
 
+from __future__ import annotations
+
 import os
 
 from fourstate.system import disk

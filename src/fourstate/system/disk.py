@@ -3,6 +3,8 @@
 Paths are plain text in all that every run loads, since importing pathlib would slow each start by 5 ms.
 """
 
+from __future__ import annotations
+
 import fcntl
 import os
 from collections.abc import Iterable, Iterator
@@ -55,16 +57,17 @@ def sync_folder(folder: AnyPath) -> None:
         os.close(fd)
 
 
-def make_folder(folder: AnyPath) -> None:
+def make_folder(folder: AnyPath, *, durably: bool = True) -> None:
     if exists(folder) and os.path.isdir(folder):
         return
-    make_folder(parent_of(folder))
+    make_folder(parent_of(folder), durably=durably)
     with suppress(FileExistsError):
         os.mkdir(folder, 0o700)
         if owner := _owner_for(folder):
             with suppress(PermissionError):
                 os.chown(folder, *owner, follow_symlinks=False)
-    sync_folder(parent_of(folder))
+    if durably:
+        sync_folder(parent_of(folder))
 
 
 def create(path: AnyPath, flags: int = os.O_RDWR) -> int:
@@ -99,6 +102,11 @@ def is_ours(path: str) -> bool:
 def redirect(fd: int, to: int) -> None:
     """Have the number `fd` stand for the file that is open as `to`."""
     os.dup2(to, fd, inheritable=False)
+
+
+def reserve(fd: int, size: int) -> None:
+    """Fill an empty file with zeros, so that it can be written over even when the disk is full."""
+    native.reserve(fd, size)
 
 
 def write_at(fd: int, data: bytes, offset: int) -> int:

@@ -1,5 +1,7 @@
 """The shapes in which each platform describes its processes and its filesystems."""
 
+from __future__ import annotations
+
 from msgspec import Struct
 
 TOKEN_VARIABLE = "FOURSTATE_START"

@@ -1,5 +1,7 @@
 """Whole filesystems: which kind a folder is on, and getting all that was written to them onto the disk."""
 
+from __future__ import annotations
+
 import os
 from collections.abc import Iterable
 from contextlib import suppress

@@ -1,5 +1,7 @@
 """Going on as two processes, also where a fork is only safe if an exec follows it."""
 
+from __future__ import annotations
+
 import os
 import signal
 import sys

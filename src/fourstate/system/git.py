@@ -1,5 +1,7 @@
 """Running git."""
 
+from __future__ import annotations
+
 import os
 import subprocess
 from collections.abc import Iterator, Mapping
@@ -30,14 +32,14 @@ class Git:
         self.folder = folder
         self._env = dict(env or {})
 
-    def inside(self, folder: str) -> "Git":
+    def inside(self, folder: str) -> Git:
         return Git(folder, self._env)
 
-    def with_env(self, **env: str) -> "Git":
+    def with_env(self, **env: str) -> Git:
         return Git(self.folder, self._env | env)
 
     @contextmanager
-    def with_private_index(self) -> Iterator["Git"]:
+    def with_private_index(self) -> Iterator[Git]:
         with TemporaryDirectory(prefix="fourstate-") as scratch:
             yield self.with_env(GIT_INDEX_FILE=os.path.join(scratch, "index"))
 

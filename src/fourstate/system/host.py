@@ -1,5 +1,7 @@
 """The machine that the engine runs on: its clocks, its name, its boot and its processes."""
 
+from __future__ import annotations
+
 import os
 import threading
 import time

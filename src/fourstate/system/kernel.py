@@ -1,5 +1,7 @@
 """`native` is the module for this platform. Only system/ uses it."""
 
+from __future__ import annotations
+
 import sys
 
 if sys.platform == "linux":

@@ -11,6 +11,8 @@ would then pass for one that ended by itself. So each exit is believed only afte
 of the task's own time, so that it costs no speed.
 """
 
+from __future__ import annotations
+
 from collections.abc import Callable
 
 _SHARE_TO_SETTLE = 0.03

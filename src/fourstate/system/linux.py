@@ -1,5 +1,8 @@
 """What Linux does in its own way. It reads /proc itself, since psutil is slow to import and to ask."""
 
+from __future__ import annotations
+
+import errno
 import os
 import re
 import time
@@ -115,6 +118,16 @@ def lock_holder(inode: int) -> int | None:
 
 def path_of(fd: int) -> str:
     return os.readlink(f"/proc/self/fd/{fd}")
+
+
+def reserve(fd: int, size: int) -> None:
+    """Claim room for an empty file. Zeros that were written would have to go to the disk with the next flush."""
+    try:
+        os.posix_fallocate(fd, 0, size)
+    except OSError as error:
+        if error.errno not in (errno.EINVAL, errno.EOPNOTSUPP):  # as on ZFS, where no room can be claimed
+            raise
+        os.ftruncate(fd, size)
 
 
 def sync(fd: int) -> None:

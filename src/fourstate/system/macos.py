@@ -1,5 +1,7 @@
 """What macOS does in its own way. It has the same names as linux.py, which says what each means."""
 
+from __future__ import annotations
+
 import errno
 import fcntl
 import os
@@ -81,6 +83,11 @@ def lock_holder(inode: int) -> int | None:
 
 def path_of(fd: int) -> str:
     return os.fsdecode(fcntl.fcntl(fd, _F_GETPATH, bytes(_LONGEST_PATH)).partition(b"\0")[0])
+
+
+def reserve(fd: int, size: int) -> None:
+    with open(fd, "wb", closefd=False) as file:
+        file.write(bytes(size))
 
 
 def sync(fd: int) -> None:

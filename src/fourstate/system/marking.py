@@ -5,6 +5,8 @@ added at each start, by wrapping `subprocess.Popen` (which `run` and asyncio use
 they do exactly what they did. The wrapper also keeps the programs, to tell how they ended.
 """
 
+from __future__ import annotations
+
 import os
 import subprocess
 from collections import defaultdict

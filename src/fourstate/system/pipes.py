@@ -1,5 +1,7 @@
 """Reading a pipe that another program is still filling."""
 
+from __future__ import annotations
+
 import os
 import select
 import stat

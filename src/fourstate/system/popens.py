@@ -1,5 +1,7 @@
 """The programs that some Python code has started, and whether a signal to the terminal's whole job has ended one."""
 
+from __future__ import annotations
+
 import os
 import signal
 import subprocess

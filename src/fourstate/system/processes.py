@@ -1,5 +1,7 @@
 """Finding and signalling every process of an attempt, and no stranger."""
 
+from __future__ import annotations
+
 import os
 import signal
 import time
@@ -136,6 +138,6 @@ def in_forked_child(deed: Callable[[], None]) -> None:
     os.register_at_fork(after_in_child=deed)
 
 
-def hold_across_forks(lock: "Lock | RLock") -> None:
+def hold_across_forks(lock: Lock | RLock) -> None:
     """Have each fork wait for `lock`, so that no child begins with it taken by a thread that it lacks."""
     os.register_at_fork(before=lock.acquire, after_in_parent=lock.release, after_in_child=lock.release)

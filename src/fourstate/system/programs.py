@@ -3,6 +3,8 @@
 The C library's search would pass over a script with a bad #! line, and run another of that name.
 """
 
+from __future__ import annotations
+
 import os
 
 

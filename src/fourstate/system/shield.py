@@ -7,6 +7,8 @@ a write to the log and its bookkeeping, the ledger would no longer match the log
 The mark is on the function's code, so it costs nothing when the function is called.
 """
 
+from __future__ import annotations
+
 from collections.abc import Callable
 from types import CodeType, FrameType
 from typing import Any, TypeVar

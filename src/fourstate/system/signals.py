@@ -5,6 +5,8 @@ the runner is still there to record how the tasks in flight end. A shell's `kill
 job's whole process group, so the runner leaves that group before it starts a task.
 """
 
+from __future__ import annotations
+
 import os
 import signal
 import stat

@@ -1,5 +1,7 @@
 """Starting one process, with the descriptors that it should have."""
 
+from __future__ import annotations
+
 import errno
 import fcntl
 import os

@@ -1,5 +1,7 @@
 """Keeps a laptop from going to sleep while a run is under way."""
 
+from __future__ import annotations
+
 import os
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress

@@ -1,5 +1,7 @@
 """A way to end a wait on descriptors early, from another thread or from a signal."""
 
+from __future__ import annotations
+
 import os
 import select
 import signal

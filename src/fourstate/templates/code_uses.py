@@ -4,6 +4,8 @@ A value is followed through variables, `echo` and its like, here-documents, pipe
 writes, and the scripts of further shells. What a program of the user's own prints is its own affair.
 """
 
+from __future__ import annotations
+
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import pairwise

@@ -1,5 +1,7 @@
 """Braces that look like a placeholder and are none of ours. Left as text, they would give every task one name."""
 
+from __future__ import annotations
+
 import re
 from collections.abc import Sequence
 

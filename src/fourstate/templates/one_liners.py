@@ -1,5 +1,7 @@
 """What can be told of a shell script from its outline."""
 
+from __future__ import annotations
+
 import re
 
 _FIRST_WORD = r"\s*([\w./+-]+)(?:\s+(?![\s(])|\s*$|\s*[;|&<>])"

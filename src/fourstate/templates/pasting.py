@@ -1,5 +1,7 @@
 """Values written so that a shown command does the same when it is pasted into a shell."""
 
+from __future__ import annotations
+
 import re
 import shlex
 

@@ -1,5 +1,7 @@
 """Finding the placeholders in a text, and reading their values from a task."""
 
+from __future__ import annotations
+
 import os
 import re
 import shlex
@@ -35,7 +37,7 @@ class Placeholder(Struct, frozen=True):
     read_whole: Reader | None = None  # the line or cell that it is taken from
     is_operand: bool = False  # it begins an argument, where a leading dash would make an option
 
-    def as_operand(self) -> "Placeholder":
+    def as_operand(self) -> Placeholder:
         return replace(self, is_operand=self.read_whole is not None)
 
     def __str__(self) -> str:

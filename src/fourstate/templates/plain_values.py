@@ -1,5 +1,7 @@
 """Which values can stand in a program's text without changing what the program does."""
 
+from __future__ import annotations
+
 import re
 from unicodedata import category
 

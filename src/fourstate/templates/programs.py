@@ -1,10 +1,14 @@
 """Which arguments of a command are code: a shell's script, or text that another program evaluates."""
 
+from __future__ import annotations
+
 import re
 from collections.abc import Iterator, Sequence
 
 from msgspec import Struct
 from msgspec.structs import replace
+
+from fourstate.templates.shell.outline import MARK
 
 _SHELL = re.compile(r"(?:sh|r?bash|dash|ash|zsh|[mo]?ksh|yash|posh)(?:-?[\d.]+)?|\$\{?(?:SHELL|BASH)\}?")
 _NEVER_RUN_AN_ARGUMENT = {"echo", "printf", "grep", "egrep", "fgrep", "zgrep", "rg", "pgrep", "wc", "ls"}
@@ -226,3 +230,22 @@ def _read_arguments(program: str, interpreter: Interpreter, words: Sequence[str]
         is_on_stdin = interpreter.reads_stdin and not code
     positions = [position for position in code if position < len(words)]
     return Code(program, interpreter, positions, script_file, is_on_stdin)
+
+
+_TAKE_TEXT = {"echo", "printf", "test", "[", "[[", "expr", "export", "local", "declare"}
+_BEFORE_A_PATTERN = r"-[A-Za-z]*e|--regexp|-i?name"
+
+
+def operands_in(words: Sequence[str]) -> Iterator[int]:
+    """The places of a command's arguments that begin with a placeholder, where a leading dash would be misread.
+
+    `gzip {}` on the file `-V` would succeed, and do nothing.
+    """
+    if not words or program_name(words[0]) in _TAKE_TEXT:
+        return
+    searches = program_name(words[0]).endswith(("grep", "rg", "find"))
+    for at, word in enumerate(words[1:], 1):
+        if word == "--":
+            return
+        if word.startswith(MARK) and not (searches and re.fullmatch(_BEFORE_A_PATTERN, words[at - 1])):
+            yield at

@@ -4,15 +4,17 @@ A value never enters a script's text. It is an extra argument to the shell, whic
 of the script move to an unexported variable; the placeholder becomes a reference to that variable.
 """
 
+from __future__ import annotations
+
 import re
 from collections.abc import Sequence
 
 from msgspec.structs import replace
 
 from fourstate.templates.code_uses import arguments_of
-from fourstate.templates.operands import operands_in
 from fourstate.templates.pasting import as_typed_between
 from fourstate.templates.placeholders import Filling, Parts, Placeholder, placeholders_in
+from fourstate.templates.programs import operands_in
 from fourstate.templates.shell.outline import MARK, Edit, Quoting, Word, edited, marked
 from fourstate.templates.shell.parser import parse
 

@@ -1,5 +1,7 @@
 """A script that fourstate runs itself: -c, --then, --inspect, --unclaimed, --notify or a line of --commands."""
 
+from __future__ import annotations
+
 import os
 import re
 from functools import cache
@@ -57,7 +59,7 @@ class Shell:
         self._reads_a_start_file = "BASH_ENV" in os.environ
         self._dash = dash.find_dash() if bash else None
 
-    def template(self, text: str, vocabulary: Vocabulary, **how: Any) -> "ScriptTemplate":
+    def template(self, text: str, vocabulary: Vocabulary, **how: Any) -> ScriptTemplate:
         return ScriptTemplate(text, vocabulary, self, **how)
 
     def invocation(self, script: Script, arguments: list[Parts], *, is_question: bool = False) -> Invocation:

@@ -1,5 +1,7 @@
 """GNU parallel hands its command to a shell, and we do not. This finds shell syntax in a command after `--`."""
 
+from __future__ import annotations
+
 import re
 import shlex
 from collections.abc import Sequence

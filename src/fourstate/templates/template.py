@@ -1,5 +1,7 @@
 """Typed commands and plain texts with placeholders, and what they become for one task."""
 
+from __future__ import annotations
+
 import re
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
@@ -7,15 +9,13 @@ from typing import TYPE_CHECKING
 from fourstate.core.spelling import how_to_run_lines, option
 from fourstate.core.tasklist.rows import Item
 from fourstate.errors import UsageError
-from fourstate.templates.operands import operands_in
-from fourstate.templates.pasting import command_line
 from fourstate.templates.placeholders import Filling, Gap, Parts, Placeholder, Vocabulary, placeholders_in, reader
-from fourstate.templates.plain_values import CodeUse
-from fourstate.templates.programs import code_in, mentions_a_language, program_name, shell_scripts
+from fourstate.templates.programs import code_in, mentions_a_language, operands_in, program_name, shell_scripts
 from fourstate.templates.shell.outline import MARK, Edit, Word, edited, marked, word_of
 from fourstate.templates.shell_habits import check_typed_command, check_variables
 
 if TYPE_CHECKING:
+    from fourstate.templates.plain_values import CodeUse
     from fourstate.templates.script import Script
 
 
@@ -146,6 +146,8 @@ class CommandTemplate:
 
     def display(self, task: Filling) -> str:
         """One line that does the same when pasted into a shell."""
+        from fourstate.templates.pasting import command_line
+
         argv = self._typed.fill(task)
         for at, script in self._scripts.items():
             written = script.written_out(task)

@@ -1,5 +1,7 @@
 """An audit of other programs' logs, as text and as JSON."""
 
+from __future__ import annotations
+
 from collections.abc import Iterable, Iterator
 from itertools import islice
 from typing import Any

@@ -1,5 +1,7 @@
 """A task's branch, and what became of a merge."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -12,11 +14,11 @@ if TYPE_CHECKING:
 _MOST_FILES = 30
 
 
-def as_json(found: "TaskBranch") -> dict[str, Any]:
+def as_json(found: TaskBranch) -> dict[str, Any]:
     return found._asdict() | {"files": [{"path": path, "change": how} for path, how in found.files]}
 
 
-def as_lines(found: "TaskBranch") -> list[str]:
+def as_lines(found: TaskBranch) -> list[str]:
     lines = [f"{how:<9}{path}" for path, how in found.files[:_MOST_FILES]]
     if len(found.files) > _MOST_FILES:
         lines.append(f"and {len(found.files) - _MOST_FILES:,} more")
@@ -37,7 +39,7 @@ def no_changes(by_products: Sequence[str]) -> str:
     return f"changed only files that stay off its branch: {some(by_products, len(by_products), 200)}"
 
 
-def of_merge(merged: "Merged") -> str:
+def of_merge(merged: Merged) -> str:
     if merged.problem:
         what = f"skipped: {merged.problem}"
     elif not merged.had_changes:

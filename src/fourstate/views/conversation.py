@@ -1,5 +1,7 @@
 """An agent's conversation, for `show` and `review`."""
 
+from __future__ import annotations
+
 from typing import Any
 
 from msgspec.structs import asdict

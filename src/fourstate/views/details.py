@@ -1,5 +1,7 @@
 """One task in full, as text or as JSON."""
 
+from __future__ import annotations
+
 import re
 from collections.abc import Iterator
 from contextlib import suppress

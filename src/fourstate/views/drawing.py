@@ -1,5 +1,7 @@
 """Colours and live frames, by rich. It is slow to import, so import this only when there is something to draw on."""
 
+from __future__ import annotations
+
 import os
 import sys
 from collections.abc import Iterable, Iterator

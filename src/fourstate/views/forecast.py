@@ -1,5 +1,7 @@
 """What a dry run found, in words."""
 
+from __future__ import annotations
+
 from collections.abc import Mapping
 from typing import Any
 

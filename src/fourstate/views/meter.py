@@ -1,5 +1,7 @@
 """What there is to say of a batch's progress: the counts, the pace, a pause and the running tasks."""
 
+from __future__ import annotations
+
 import time
 from collections import deque
 from collections.abc import Callable

@@ -1,5 +1,7 @@
 """What a task is called where a person reads it. Commands and JSON always have its id."""
 
+from __future__ import annotations
+
 from collections.abc import Callable
 from typing import Any
 

@@ -1,5 +1,7 @@
 """What a person can do next, about a batch or one task: words, and commands that can be pasted."""
 
+from __future__ import annotations
+
 import time
 from itertools import chain, islice
 

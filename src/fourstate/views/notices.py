@@ -1,5 +1,7 @@
 """What a run tells a person as it goes. The command and the library use the same words."""
 
+from __future__ import annotations
+
 import time
 from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, Any
@@ -123,7 +125,7 @@ def waiting(paused: Pause, options: Mapping[str, Any]) -> str:
     )
 
 
-def of_tally(tally: "Tally") -> str:
+def of_tally(tally: Tally) -> str:
     if not tally.done_before:
         return f"{tasks(tally.ran_now)} ran now, and none was done before."
     were = "was" if tally.done_before == 1 else "were"

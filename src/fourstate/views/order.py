@@ -1,5 +1,7 @@
 """What the tasks that come after others are waiting for."""
 
+from __future__ import annotations
+
 from collections.abc import Iterator
 from itertools import islice
 

@@ -1,5 +1,7 @@
 """Live progress, drawn from a thread of its own."""
 
+from __future__ import annotations
+
 import os
 import sys
 from collections.abc import Callable, Iterator
@@ -44,7 +46,7 @@ class Progress:
         self._undo = ExitStack()
         self.wanted: Callable[[], bool] = lambda: True  # once false, the screen is somebody else's
 
-    def __enter__(self) -> "Progress":
+    def __enter__(self) -> Progress:
         if type(sys.stderr).__module__.startswith("ipykernel") and "IPython.display" in sys.modules:
             from fourstate.views.drawing import NotebookScreen
 

@@ -1,5 +1,7 @@
 """One task as `review` shows it: its answer, its checks, its cost and its diff."""
 
+from __future__ import annotations
+
 from collections.abc import Iterator
 
 from fourstate.api.reading.details import TaskDetails

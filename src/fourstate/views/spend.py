@@ -1,5 +1,7 @@
 """What was spent, in words and as JSON. An estimate is called one, and an unknown cost is never 0."""
 
+from __future__ import annotations
+
 from typing import Any
 
 from fourstate.core.ledger import Ledger

@@ -1,5 +1,7 @@
 """A batch's status on one screen, or as one JSON object."""
 
+from __future__ import annotations
+
 from collections.abc import Iterator, Sequence
 from itertools import islice
 from typing import Any
@@ -11,7 +13,7 @@ from fourstate.core import summary
 from fourstate.core.ledger import Ledger
 from fourstate.core.spelling import option
 from fourstate.core.states import INTERRUPTED, NO_TRACE, RUNNING, SUCCEEDED, WAIT, Cause, State, StopReason
-from fourstate.views import next_steps, order, spend, submissions
+from fourstate.views import next_steps, spend
 from fourstate.views.names import Names
 from fourstate.views.words import Hints, one_line, some, tasks, timestamp, when, with_detail, wrapped
 
@@ -126,7 +128,10 @@ def remarks(status: Status) -> Iterator[str]:
     if status.runners:
         runners = [f"pid {runner.pid} on {runner.host}" for runner in status.runners]
         yield f"{'Runners' if len(runners) > 1 else 'Runner'}: {some(runners[:MOST_NAMED], len(runners), 70)}."
-    yield from submissions.remarks(ledger)
+    if ledger.submissions:
+        from fourstate.views import submissions
+
+        yield from submissions.remarks(ledger)
     if status.orphans:
         are_agents = ledger.has_agent and all(ledger.tasks[id].step == 1 for id in status.orphans)
         outlook = "The next run records an agent's answer." if are_agents else "No result will be recorded."
@@ -140,7 +145,10 @@ def remarks(status: Status) -> Iterator[str]:
             yield f"Paused. {notices.pause(ledger.pause, name)}"
         if ledger.amendments.paused:
             yield notices.paused_by_person(ledger.amendments.paused)
-    yield from order.remarks(ledger)
+    if ledger.after:
+        from fourstate.views import order
+
+        yield from order.remarks(ledger)
     if stopped := _why_it_stopped(status):
         yield stopped
     held = [id for group in status.groups if group.held and group.state == INTERRUPTED for id in group.ids]
@@ -209,6 +217,8 @@ def logs_read(status: Status) -> Iterator[str]:
 
 
 def as_json(status: Status) -> dict[str, Any]:
+    from fourstate.views import order, submissions
+
     ledger = status.ledger
     options = ledger.plan.options if ledger.plan else {}
     pause: dict[str, Any] | None = None

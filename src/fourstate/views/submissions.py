@@ -1,5 +1,7 @@
 """Where the tasks are that run at a provider, with no process of ours."""
 
+from __future__ import annotations
+
 from collections import Counter
 from collections.abc import Iterator
 from typing import Any

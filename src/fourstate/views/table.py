@@ -1,5 +1,7 @@
 """A batch's table as the bytes of a file: csv or tsv for spreadsheets, or JSON."""
 
+from __future__ import annotations
+
 import codecs
 import csv
 import io

@@ -1,5 +1,7 @@
 """Several tasks' output in one stream: whole lines, each after its task's name if that is wanted."""
 
+from __future__ import annotations
+
 from collections.abc import Iterable, Iterator
 
 from fourstate.views.words import one_line

@@ -1,5 +1,7 @@
 """One task a line."""
 
+from __future__ import annotations
+
 from typing import Any
 
 from fourstate.api.reading.status import next_of

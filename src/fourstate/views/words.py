@@ -1,7 +1,8 @@
 """Pieces of text that every view shares."""
 
+from __future__ import annotations
+
 import re
-import shlex
 import time
 from collections.abc import Sequence
 
@@ -43,6 +44,8 @@ def one_line(text: str, width: int | None = None) -> str:
 
 def shell_word(text: str) -> str:
     """`text` as one word that can be pasted into a shell, with no control character in it."""
+    import shlex
+
     if text.isprintable() or not re.search(_IN_LINE, text):
         return shlex.quote(text)
 

@@ -8,9 +8,9 @@ from simulation.machines import MemoryLog, SimulatedHost
 from fourstate.core.decisions import BY_INSPECTION, DecisionDraft
 from fourstate.core.outcomes import Outcome
 from fourstate.core.records import Start
+from fourstate.core.scheduling.checks import Questions
 from fourstate.core.scheduling.proposal import Check
 from fourstate.engine.liveness import presence, slots
-from fourstate.engine.questions import Questions
 from fourstate.engine.runner import Runner
 from fourstate.errors import StoreError
 from fourstate.log.journal import Journal

@@ -1,5 +1,7 @@
 """`diff`: what a task has done in its own tree, committed or not."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
 from typing import NamedTuple
 

@@ -1,5 +1,7 @@
 """Writing an export or a report: whole or not at all, and never over a list or a log."""
 
+from __future__ import annotations
+
 import os
 import shutil
 from collections.abc import Iterable, Iterator

@@ -1,5 +1,7 @@
 """`show`: all that is known of one task."""
 
+from __future__ import annotations
+
 from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING
 
@@ -50,7 +52,7 @@ class TaskDetails(Struct, frozen=True):
     findings: list[Result]  # results that follow from a runner's death, and that the log does not hold yet
     workspace: WorkspaceChanges | None
     conversation: ShownConversation | None
-    branch: "TaskBranch | None"
+    branch: TaskBranch | None
 
 
 def show(reader: Reader, id: str) -> TaskDetails:
@@ -81,7 +83,7 @@ def show_each(reader: Reader, ids: Iterable[str]) -> Iterator[TaskDetails]:
         )
 
 
-def _branch_of(reader: Reader, id: str) -> "TaskBranch | None":
+def _branch_of(reader: Reader, id: str) -> TaskBranch | None:
     if not reader.ledger.has_worktrees:
         return None
     from fourstate.api.reading.branches import branch_of

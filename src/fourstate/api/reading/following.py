@@ -4,6 +4,8 @@ A running attempt prints into its slot's file, which the next attempt in that sl
 count only if the log, read afterwards, still has no result for the attempt. The result holds whatever is left.
 """
 
+from __future__ import annotations
+
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import suppress

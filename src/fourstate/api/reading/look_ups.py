@@ -1,5 +1,7 @@
 """Single questions about a batch's tasks, for a front that has no reader open."""
 
+from __future__ import annotations
+
 from collections.abc import Collection
 from itertools import islice
 from typing import Any

@@ -1,5 +1,7 @@
 """`output`: what the tasks printed, or what a function returned."""
 
+from __future__ import annotations
+
 from collections.abc import Iterator, Sequence
 
 from msgspec import Struct

@@ -1,5 +1,7 @@
 """A batch that is open for reading."""
 
+from __future__ import annotations
+
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager

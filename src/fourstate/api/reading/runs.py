@@ -1,5 +1,7 @@
 """The runs of a batch, and the pauses in them."""
 
+from __future__ import annotations
+
 import time
 from collections.abc import Container, Iterator
 from itertools import chain

@@ -1,5 +1,7 @@
 """`status`: the counts, the unfinished tasks grouped by cause, and who is running the batch."""
 
+from __future__ import annotations
+
 from collections import defaultdict
 from collections.abc import Callable
 from functools import cached_property
@@ -125,7 +127,7 @@ class Status:
             self.inputs.update(history.inputs(journal, unknown))
 
 
-def read_status(reader: "Reader") -> Status:
+def read_status(reader: Reader) -> Status:
     snapshot = reader.snapshot
     status = Status(reader.ledger, reader.where, snapshot.liveness)
     status.damage = reader.damage

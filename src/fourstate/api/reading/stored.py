@@ -1,5 +1,7 @@
 """Output or a value that is in the store, read only as far as it is asked for."""
 
+from __future__ import annotations
+
 import codecs
 from collections.abc import Iterable, Iterator
 

@@ -1,5 +1,7 @@
 """`export`: a batch as a table, with the input's columns and then what became of each task."""
 
+from __future__ import annotations
+
 from collections.abc import Iterator
 from typing import Any
 

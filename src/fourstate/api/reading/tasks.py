@@ -1,5 +1,7 @@
 """`list`: the tasks in list order, each with what the log holds about it."""
 
+from __future__ import annotations
+
 from collections.abc import Collection, Iterable, Iterator
 from itertools import takewhile
 from typing import Any

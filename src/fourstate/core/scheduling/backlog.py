@@ -1,5 +1,7 @@
 """The tasks that one runner may still take up, in the order in which it should."""
 
+from __future__ import annotations
+
 from collections import defaultdict, deque
 from collections.abc import Container, Iterable, Iterator
 from heapq import heappop, heappush

@@ -1,6 +1,8 @@
 """The two questions that a runner puts to the outside world: did a held task act, and is an untouched one free?"""
 
-from collections.abc import Iterable, Mapping
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 from msgspec import Struct
@@ -21,6 +23,24 @@ _NOTHING_TO_CONTINUE = (Cause.CONVERSATION_GONE, Cause.LOST_CONTACT, Cause.DAMAG
 _CONTINUE = DecisionDraft(Verdict.CONTINUE, "--continue", "--continue was given", automatic=True)
 
 
+class Questions(Struct, frozen=True):
+    """What a run can find out about its tasks, besides what its own log says."""
+
+    inspects: bool = False  # the executor can tell whether an interrupted task acted
+    asks_unclaimed: bool = False  # the executor can tell whether anybody else has taken a task
+    find_in_other_logs: Callable[[str], str | None] | None = None  # where another log has the task
+
+    @property
+    def checks_claims(self) -> bool:
+        return self.asks_unclaimed or self.find_in_other_logs is not None
+
+    def answer_from_logs(self, id: str) -> DecisionDraft | None:
+        """What the other logs say of a claim. None leaves the question to the executor."""
+        if self.find_in_other_logs and (where := self.find_in_other_logs(id)):
+            return DecisionDraft(Verdict.HELD, "also", where)
+        return None if self.asks_unclaimed else DecisionDraft(Verdict.RERUN, "also")
+
+
 class ClearingRules(Struct, frozen=True):
     """What the user has said of the work, by which a held task is cleared with no inspection."""
 
@@ -29,7 +49,7 @@ class ClearingRules(Struct, frozen=True):
     continues: bool = False
 
     @classmethod
-    def of(cls, options: Mapping[str, Any]) -> "ClearingRules":
+    def of(cls, options: Mapping[str, Any]) -> ClearingRules:
         return cls(
             options.get("idempotent", False), options.get("limit_acted") is False, options.get("continue_", False)
         )

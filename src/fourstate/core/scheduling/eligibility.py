@@ -3,6 +3,8 @@
 This is about the task alone. Whether the run as a whole may start anything just now is for the gates to say.
 """
 
+from __future__ import annotations
+
 from fourstate.core.ledger import Ledger
 from fourstate.core.states import CLEARED, SUCCEEDED
 from fourstate.core.transitions import TaskState

@@ -1,5 +1,7 @@
 """What a run would do with a ledger, if every task that it started succeeded."""
 
+from __future__ import annotations
+
 from collections.abc import Callable, Container, Iterator
 from itertools import islice
 

@@ -1,5 +1,7 @@
 """Time for waiting by. It follows the wall clock forwards, as when a laptop wakes, and never backwards."""
 
+from __future__ import annotations
+
 NEVER = float("inf")
 
 

@@ -1,5 +1,7 @@
 """What one runner has in hand: the jobs in its slots, and their outcomes until the log has them."""
 
+from __future__ import annotations
+
 from collections.abc import Container
 from itertools import count, filterfalse, islice
 

@@ -1,5 +1,7 @@
 """What one turn of the scheduler would record and hand out."""
 
+from __future__ import annotations
+
 from enum import StrEnum
 
 from msgspec import Struct

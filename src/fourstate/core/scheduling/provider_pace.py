@@ -12,6 +12,8 @@ we begin at the first, speed up until a refusal gives the second, and settle a l
 too, we close in on the first. From then on the pace creeps up, in case the limit has been raised.
 """
 
+from __future__ import annotations
+
 from collections import deque
 from math import inf, sqrt
 from typing import NamedTuple

@@ -1,5 +1,7 @@
 """From the attempts that have ended to the records of a proposal."""
 
+from __future__ import annotations
+
 from msgspec.structs import replace
 
 from fourstate.core.ledger import Ledger

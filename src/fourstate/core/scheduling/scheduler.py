@@ -28,6 +28,8 @@ the run is `done` when its hand is empty.
 Nothing here reads a clock or does I/O. The time is passed in, so a simulation can play out a night in a moment.
 """
 
+from __future__ import annotations
+
 from collections.abc import Container, Mapping
 from typing import Any
 

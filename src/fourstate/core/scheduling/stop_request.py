@@ -1,5 +1,7 @@
 """The one place that says whether a run is to stop, why, and how soon."""
 
+from __future__ import annotations
+
 from enum import IntEnum
 from signal import Signals
 

@@ -1,5 +1,7 @@
 """How a list differs from the one in the log."""
 
+from __future__ import annotations
+
 import re
 from collections.abc import Mapping
 from itertools import filterfalse

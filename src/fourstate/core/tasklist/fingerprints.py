@@ -4,6 +4,8 @@ Only names that both runs have are compared. A name comes or goes when code or a
 their own digests; or else because it is ignored, or is now a live resource, and that is no change.
 """
 
+from __future__ import annotations
+
 from collections.abc import Mapping
 
 from fourstate.core.hashing import blake2b

@@ -1,5 +1,7 @@
 """Which task is which. Identity comes from a task's input, never from its position."""
 
+from __future__ import annotations
+
 from collections.abc import Callable, Collection, Container, Iterable, Iterator, Mapping, Sequence
 from functools import partial
 from itertools import chain, compress
@@ -59,13 +61,13 @@ class TaskList(Struct):
             before, now = narrowed(before, counted), narrowed(now, counted)
         return self.fingerprint(before) == self.fingerprint(now)
 
-    def with_only(self, is_wanted: Callable[[str], bool]) -> "TaskList":
+    def with_only(self, is_wanted: Callable[[str], bool]) -> TaskList:
         return self._where(bytes(map(is_wanted, self.ids)))
 
-    def without(self, ids: Container[str]) -> "TaskList":
+    def without(self, ids: Container[str]) -> TaskList:
         return self._where(bytes(map(not_, map(ids.__contains__, self.ids))))
 
-    def _where(self, is_kept: bytes) -> "TaskList":
+    def _where(self, is_kept: bytes) -> TaskList:
         return replace(self, ids=list(compress(self.ids, is_kept)), inputs=selected(self.inputs, is_kept), _by_id=None)
 
     def digest(self) -> str:

@@ -1,5 +1,7 @@
 """Views of a list's inputs that copy none of them, since a long list keeps its inputs on disk."""
 
+from __future__ import annotations
+
 from abc import abstractmethod
 from array import array
 from collections.abc import Iterator, Mapping, Sequence

@@ -1,5 +1,7 @@
 """When two commands that were typed differently are probably the same job."""
 
+from __future__ import annotations
+
 import re
 
 from fourstate.core.records import Work

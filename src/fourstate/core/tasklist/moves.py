@@ -1,5 +1,7 @@
 """Tasks that a list has under other ids than the log, where no rule for ids leads from one to the other."""
 
+from __future__ import annotations
+
 from collections.abc import Mapping
 from itertools import count
 from posixpath import normpath

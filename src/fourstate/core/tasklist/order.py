@@ -1,5 +1,7 @@
 """Which tasks must succeed before which. An order that could never be followed is refused before any start."""
 
+from __future__ import annotations
+
 import re
 from collections.abc import Callable, Container, Iterable, Sequence
 from contextlib import suppress

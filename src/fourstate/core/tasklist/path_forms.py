@@ -1,5 +1,7 @@
 """The parts of a path that a placeholder can take, as `{/.}` and `{photo//}` do."""
 
+from __future__ import annotations
+
 from collections.abc import Callable, Sequence
 from typing import Any
 

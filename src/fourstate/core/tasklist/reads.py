@@ -1,5 +1,7 @@
 """What a step reads besides its task: script files, variables and exported functions, each with a digest."""
 
+from __future__ import annotations
+
 import re
 from collections.abc import Mapping
 

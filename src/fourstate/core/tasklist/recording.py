@@ -1,5 +1,7 @@
 """A list as records. Only the rows that the log lacks are written."""
 
+from __future__ import annotations
+
 from array import array
 from collections.abc import Callable, Iterable, Iterator
 

@@ -1,5 +1,7 @@
 """The rules for a later run whose list or work is not what the log has."""
 
+from __future__ import annotations
+
 import re
 from collections.abc import Container, Iterable, Mapping
 from os.path import commonprefix

@@ -1,5 +1,7 @@
 """Rows of a table, whose column names match whatever their case and spacing."""
 
+from __future__ import annotations
+
 from collections.abc import Iterable, Mapping
 from functools import lru_cache
 from typing import Any

@@ -1,5 +1,7 @@
 """A rough reading of shell text: enough to tell which files it may name, without loading the shell parser."""
 
+from __future__ import annotations
+
 import re
 from collections.abc import Iterable
 from itertools import groupby, pairwise

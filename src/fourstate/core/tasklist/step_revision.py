@@ -1,5 +1,7 @@
 """The rules for a later run whose steps after the first are not those that the log has."""
 
+from __future__ import annotations
+
 from collections.abc import Mapping
 
 from fourstate.core.options import KEEP, RERUN

@@ -1,5 +1,7 @@
 """A step is known by its text. Records number the steps, so a new set of steps has to be matched to the old."""
 
+from __future__ import annotations
+
 from collections.abc import Iterable, Sequence
 
 from fourstate.core.records import Plan

@@ -1,5 +1,7 @@
 """Who is alive, and what became of the attempts of those who are not."""
 
+from __future__ import annotations
+
 from msgspec import Struct
 
 from fourstate.core.records import Decision, Joined, Result, Start

@@ -1,5 +1,7 @@
 """A runner's proof of life for other hosts, kept by the store's server."""
 
+from __future__ import annotations
+
 from contextlib import suppress
 
 from fourstate.errors import StoreError

@@ -1,5 +1,7 @@
 """What an agent's stored events say of an attempt whose runner died."""
 
+from __future__ import annotations
+
 import os
 from contextlib import suppress
 

@@ -1,5 +1,7 @@
 """Ends the attempts whose runner is dead. It never waits, so a runner can do it between its own tasks."""
 
+from __future__ import annotations
+
 import signal
 from collections.abc import Iterable
 

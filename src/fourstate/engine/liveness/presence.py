@@ -1,5 +1,7 @@
 """A runner's proof of life: a lock on its host and, with a store on a server, a lease."""
 
+from __future__ import annotations
+
 import os
 from contextlib import suppress
 from typing import TYPE_CHECKING
@@ -23,7 +25,7 @@ _BEAT_BYTES = 32
 _LEAST_RESERVE = 1 << 16
 _RESERVE_A_SLOT = 2 * payloads.INLINE_BYTES + 1024
 _MOST_RESERVE = 1 << 22
-_held: WeakSet["Presence"] = WeakSet()
+_held: WeakSet[Presence] = WeakSet()
 
 
 def presence_path(log: Log, runner: str) -> str:
@@ -63,7 +65,7 @@ class Presence:
             raise
         _held.add(self)
 
-    def _take_lease(self, server: Server) -> "Lease":
+    def _take_lease(self, server: Server) -> Lease:
         from fourstate.engine.liveness.lease import Lease
 
         return Lease(server, self.joined.runner, self._host)
@@ -79,7 +81,7 @@ class Presence:
         self._fd = disk.create(draft)
         disk.lock(self._fd)
         reserve = _LEAST_RESERVE + (self.joined.jobs - 1) * _RESERVE_A_SLOT
-        disk.write_all(self._fd, bytes(min(reserve, _MOST_RESERVE)))
+        disk.reserve(self._fd, min(reserve, _MOST_RESERVE))
         os.rename(draft, self._path)
 
     @property

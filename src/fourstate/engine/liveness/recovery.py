@@ -34,6 +34,8 @@ Looking is apart from recording. `look` changes nothing, so `status` needs no ri
 what `look` found, and looks again if another writer got there first.
 """
 
+from __future__ import annotations
+
 import os
 from contextlib import suppress
 from enum import Enum, auto

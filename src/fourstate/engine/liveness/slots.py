@@ -3,6 +3,8 @@
 They belong to a runner's slot and are used again and again, so a quiet task makes no new file.
 """
 
+from __future__ import annotations
+
 import os
 from contextlib import suppress
 

@@ -3,6 +3,8 @@
 A result is synced at once. The files that its task wrote are not, unless a flush follows (see engine/flusher.py).
 """
 
+from __future__ import annotations
+
 from collections.abc import Iterable
 from itertools import chain
 from typing import Any

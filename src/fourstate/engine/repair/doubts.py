@@ -1,5 +1,7 @@
 """Which tasks the lost commits of a damaged log could have started, and the records that hold them."""
 
+from __future__ import annotations
+
 from msgspec.structs import replace
 
 from fourstate.core.decisions import hold_for_damage

@@ -1,5 +1,7 @@
 """A damaged log, rebuilt in memory. Those who only read stop there; `repair` writes it down."""
 
+from __future__ import annotations
+
 from bisect import bisect_right
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, nullcontext, suppress

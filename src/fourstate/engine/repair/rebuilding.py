@@ -1,5 +1,7 @@
 """From a damaged log's fragments to records that fold. See the theory in __init__.py."""
 
+from __future__ import annotations
+
 import os
 import re
 from collections.abc import Iterator

@@ -1,5 +1,7 @@
 """Replacing a damaged log with its rebuilt copy."""
 
+from __future__ import annotations
+
 import os
 import time
 from contextlib import suppress

@@ -1,5 +1,7 @@
 """Whether an agent changed anything. Its events say only whether it may have."""
 
+from __future__ import annotations
+
 import os
 import time
 from contextlib import suppress

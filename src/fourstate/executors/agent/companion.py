@@ -4,6 +4,8 @@ Before the spawn it chooses the conversation and the message. Meanwhile the even
 task's stdout is the answer, its stderr is the activity, and a cutoff with no tool call open is cleared to continue.
 """
 
+from __future__ import annotations
+
 import os
 import re
 import time

@@ -1,5 +1,7 @@
 """`fix`: a checker that fails has its output handed back to the agent's conversation."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
 from contextlib import suppress
 

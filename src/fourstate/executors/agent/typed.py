@@ -3,6 +3,8 @@
 Its output stays as it was printed, and it is never continued: the conversation is the user's own affair.
 """
 
+from __future__ import annotations
+
 import time
 
 from msgspec.structs import replace

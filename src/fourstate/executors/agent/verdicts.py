@@ -1,5 +1,7 @@
 """From a client's transcript, and how its process ended, to an outcome. The events count for more than the exit."""
 
+from __future__ import annotations
+
 import re
 import time
 

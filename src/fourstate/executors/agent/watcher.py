@@ -1,5 +1,7 @@
 """Reads an agent's events as they come, in a thread of its own, so that no stream can hold up the run loop."""
 
+from __future__ import annotations
+
 import signal
 import time
 from contextlib import suppress

@@ -1,5 +1,7 @@
 """Takes each start through its phases (see phases.py), as a process in its slot."""
 
+from __future__ import annotations
+
 import os
 import signal
 from collections.abc import Sequence

@@ -1,5 +1,7 @@
 """One stream of a slot's output. It goes to disk as it comes, so that it survives a kill."""
 
+from __future__ import annotations
+
 import os
 
 from fourstate.core.records import Output, Payload

@@ -1,5 +1,7 @@
 """A batch's command, checkers and scripts, ready to be filled in for each task."""
 
+from __future__ import annotations
+
 import shlex
 from collections.abc import Mapping, Sequence
 from functools import cached_property
@@ -15,12 +17,12 @@ from fourstate.core.tasklist.rows import Item, column_key
 from fourstate.errors import UsageError
 from fourstate.templates.one_liners import runs_one_program
 from fourstate.templates.placeholders import Filling, Parts, Vocabulary
-from fourstate.templates.plain_values import CodeUse
 from fourstate.templates.programs import shell_scripts
 from fourstate.templates.shell.bash import exported_functions, misread_by_sh
 from fourstate.templates.template import CommandTemplate, TextTemplate, check_loose_words
 
 if TYPE_CHECKING:  # a run with no script does not load the shell parser
+    from fourstate.templates.plain_values import CodeUse
     from fourstate.templates.script_template import Invocation, ScriptTemplate, Shell
 
 FIRST_SYNTAX = 1
@@ -92,22 +94,22 @@ class CommandLines:
             self.code_uses = [use for template in self._templates for use in template.code_uses]
 
     @cached_property
-    def shell(self) -> "Shell":
+    def shell(self) -> Shell:
         from fourstate.templates.script_template import Shell
 
         return Shell()
 
     @cached_property
-    def first_shell(self) -> "Shell":
+    def first_shell(self) -> Shell:
         """What a batch makes must not change halfway, so one from 0.1.0 keeps sh for its command."""
         from fourstate.templates.script_template import Shell
 
         return Shell(first_release=self.first_release)
 
-    def script(self, text: str, *, is_question: bool = False) -> "ScriptTemplate":
+    def script(self, text: str, *, is_question: bool = False) -> ScriptTemplate:
         return self.shell.template(text, self._vocabulary, is_question=is_question)
 
-    def _first_template(self) -> "CommandTemplate | ScriptTemplate | None":
+    def _first_template(self) -> CommandTemplate | ScriptTemplate | None:
         work = self.work
         stdin: Parts = self._stdin.parts if self._stdin else []
         append = not (self._stdin and self._stdin.has_placeholders)
@@ -230,6 +232,6 @@ def _default_prompt(columns: Sequence[str] | None) -> str:
     )
 
 
-def _fixed(invocation: "Invocation", stdin: bytes | None) -> Launch:
+def _fixed(invocation: Invocation, stdin: bytes | None) -> Launch:
     """For an invocation that has no placeholders."""
     return Launch(["".join(map(str, word)) for word in invocation.words], invocation.skipped_shell, stdin)

@@ -1,5 +1,7 @@
 """What a task, or a script that is asked about it, is given: its input and its environment."""
 
+from __future__ import annotations
+
 import os
 from collections.abc import Iterable, MutableMapping
 from contextlib import suppress
@@ -11,7 +13,6 @@ from fourstate.core.states import SUCCEEDED, Cause
 from fourstate.engine.liveness import slots
 from fourstate.log import history, payloads
 from fourstate.log.journal import Journal
-from fourstate.log.numbers import TaskNumbers
 from fourstate.system import disk
 
 _LONGEST_ID = 32_000
@@ -38,6 +39,8 @@ class Context:
 
     def number(self, id: str) -> int:
         if id not in self._numbers:  # the first to be asked for, or one that was added since
+            from fourstate.log.numbers import TaskNumbers
+
             self._numbers = TaskNumbers(self._journal).by_id
         return self._numbers[id]
 

@@ -1,5 +1,7 @@
 """The files other than programs that a command names, such as its settings, a prompt or a table."""
 
+from __future__ import annotations
+
 import os
 import re
 

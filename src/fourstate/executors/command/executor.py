@@ -1,8 +1,11 @@
 """Carries out a run's jobs as processes: its tasks' commands, and the user's scripts about them."""
 
+from __future__ import annotations
+
 import signal
 from collections.abc import Callable, MutableMapping, Sequence
 from contextlib import ExitStack
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from fourstate.core.options import CommandOptions
@@ -15,13 +18,13 @@ from fourstate.executors.command.attempts import Attempts
 from fourstate.executors.command.command_lines import CommandLines
 from fourstate.executors.command.context import Context
 from fourstate.executors.command.exits import ExitReader
-from fourstate.executors.command.hooks import Hooks
 from fourstate.executors.command.phases import Companion, Echo
 from fourstate.system.children import Children
 from fourstate.system.processes import DEFAULT_GRACE
 from fourstate.system.wakeup import Wakeup
 
 if TYPE_CHECKING:
+    from fourstate.executors.command.hooks import Hooks
     from fourstate.executors.command.notifying import Notifier
 
 
@@ -80,11 +83,16 @@ class CommandExecutor(Executor):
         for companion in self._companions:
             companion.open(dispatcher)
             self._open_companions.append(companion)
-        self._hooks = Hooks(dispatcher, self._commands, self._children, self._context)
         if "notify" in options:
             from fourstate.executors.command.notifying import Notifier
 
             self._notifier = Notifier(dispatcher, self._hooks, self._commands, options)
+
+    @cached_property
+    def _hooks(self) -> Hooks:
+        from fourstate.executors.command.hooks import Hooks
+
+        return Hooks(self._dispatcher, self._commands, self._children, self._context)
 
     def _is_job_ending(self) -> bool:
         stop_request = self._dispatcher.stop_request

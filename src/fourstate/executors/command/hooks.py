@@ -1,5 +1,7 @@
 """The user's scripts that are not tasks. Those of --inspect and --unclaimed answer a check."""
 
+from __future__ import annotations
+
 import os
 from collections.abc import Callable, Sequence
 

@@ -1,5 +1,7 @@
 """Tells the --notify script of events. They are delivered in order, one at a time, and never hold up a task."""
 
+from __future__ import annotations
+
 import time
 from collections import deque
 from collections.abc import Sequence

@@ -4,6 +4,8 @@ In `render --config site.yaml {} index.js`, nothing says that the last word is a
 made or changed is no part of the work, and a fact in the log says so to later runs.
 """
 
+from __future__ import annotations
+
 from typing import Any
 
 from fourstate.core.ledger import Ledger

@@ -7,6 +7,8 @@
 A `Companion` takes part in them. A run that has none uses no thread.
 """
 
+from __future__ import annotations
+
 from collections.abc import Callable, Sequence
 from typing import Any
 

@@ -1,5 +1,7 @@
 """What would stop a task from being spawned is found before any task starts."""
 
+from __future__ import annotations
+
 import os
 import re
 from collections.abc import Callable, Iterable, Sequence
@@ -73,7 +75,7 @@ def _check_program(program: str, where: str, advice: str = "") -> None:
     raise UsageError(f"{where}The program {abridged(program)!r} {problem}.{advice} Nothing ran.")
 
 
-def _check_script(flag: str, script: str, shell: "Shell", *, follows_setup: bool) -> None:
+def _check_script(flag: str, script: str, shell: Shell, *, follows_setup: bool) -> None:
     """Refuse a script that the shell cannot parse, or that begins with a missing program."""
     if re.search(_HAS_SYNTAX, script):
         complaint = complaint_of([shell.path, "-n", "-c", to_os(script)])

@@ -1,5 +1,7 @@
 """Finds what each step reads besides its task, so that a later run can tell whether it is still the same work."""
 
+from __future__ import annotations
+
 import os
 import re
 from collections.abc import Container, Iterator
@@ -26,7 +28,7 @@ from fourstate.system.programs import find_program
 
 _LARGEST_FILE = 16_000_000
 _MOST_FILES = 50
-_SCRIPT_NAME = re.compile(r".+\.(?:sh|bash|zsh|py|[cm]?js|ts|rb|pl|php|lua|R|jl|awk|sed|jq)")
+_SCRIPT_NAME = r".+\.(?:sh|bash|zsh|py|[cm]?js|ts|rb|pl|php|lua|R|jl|awk|sed|jq)"
 _INTERPRETER = re.compile(r"(?:.*/)?(?:(?:ba|da|z|k)?sh|(?:python|perl|ruby|php)[\d.]*|node|Rscript)")
 _SOURCED = r"""(?m)(?:^|[;&|(]|\bthen\s)[ \t]*(?:source|\.) +["']?([^\s'";&|()<>]+)"""
 _COMPUTED_FOLDER = re.compile(r"^(?:\$[^/]*)?/")  # as in $HERE/lib.sh, or what is left of $(dirname $0)/lib.sh
@@ -90,7 +92,7 @@ class _StepReads:
                 self._follow(body, home, set(assigned))
         sourced = re.findall(_SOURCED, text)
         folders = ["", *folders_entered(words), home]
-        may_be_state = {name for name in sourced if not _SCRIPT_NAME.fullmatch(name)}
+        may_be_state = {name for name in sourced if not re.fullmatch(_SCRIPT_NAME, name)}
         run = {*sourced, *_programs_run(text, words)} - may_be_state
         for before, word in words:
             is_sourced = word in sourced
@@ -213,7 +215,9 @@ def _script_named(word: str, before: str, folders: list[str]) -> str | None:
     paths = dict.fromkeys(os.path.join(folder, name) for name in names for folder in folders)
     if path := next(filter(os.path.isfile, paths), None):
         is_run = is_command and "/" in word and not os.path.isabs(word) and os.access(path, os.X_OK)
-        is_script = is_run or _INTERPRETER.fullmatch(before) or _SCRIPT_NAME.fullmatch(path) or _head(path, 2) == b"#!"
+        is_script = (
+            is_run or _INTERPRETER.fullmatch(before) or re.fullmatch(_SCRIPT_NAME, path) or _head(path, 2) == b"#!"
+        )
         return path if is_script and not path.startswith(INSTALLED) else None
     found = find_program(word) if is_command and not is_launcher(word) else None
     is_own = found and not found.startswith(INSTALLED) and "/shims/" not in found and not os.path.islink(found)
@@ -233,7 +237,7 @@ def _modules_beside(script: str, text: str) -> Iterator[str]:
     for name in filter(None, dict.fromkeys(names)):
         stem = os.path.normpath(os.path.join(os.path.dirname(script), name))
         paths = (stem + ending for ending in ("", ".py", "/__init__.py", ".js", ".ts"))
-        yield from (path for path in paths if _SCRIPT_NAME.fullmatch(path) and os.path.isfile(path))
+        yield from (path for path in paths if re.fullmatch(_SCRIPT_NAME, path) and os.path.isfile(path))
 
 
 def _head(path: str, size: int) -> bytes:

@@ -1,5 +1,7 @@
 """Work that may block is done in a side thread, and its result comes back to the loop's thread."""
 
+from __future__ import annotations
+
 from collections import deque
 from collections.abc import Callable
 from contextvars import copy_context

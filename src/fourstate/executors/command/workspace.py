@@ -3,6 +3,8 @@
 A state is a git tree, made with a private index. Only its listings are stored, in a folder of ours. No file is copied.
 """
 
+from __future__ import annotations
+
 import os
 from pathlib import Path
 from typing import Any

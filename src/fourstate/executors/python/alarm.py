@@ -1,5 +1,7 @@
 """Ends a call from a signal handler, which Python allows only in a process's main thread."""
 
+from __future__ import annotations
+
 import signal
 import threading
 import time
@@ -8,16 +10,12 @@ from typing import Any
 
 from fourstate.core.states import Cause
 from fourstate.executors.python.attempt import running
-from fourstate.executors.python.calls import Cut
+from fourstate.executors.python.calls import Cut, cut_by_timeout
 from fourstate.system import signals
 from fourstate.system.shield import is_shielded, shielded
 
 _SOON = 0.01
 _LONGEST = 1e8  # three years, the most that every system's timer takes
-
-
-def timed_out(seconds: float | None) -> Cut:
-    return Cut(Cause.TIMEOUT, f"timed out after {seconds:g}s")
 
 
 class TimeLimit:
@@ -58,6 +56,6 @@ class TimeLimit:
         if not is_shielded(frame):
             if attempt := running.get():
                 attempt.note_break(Cause.TIMEOUT)
-            self._cut = timed_out(self._seconds)
+            self._cut = cut_by_timeout(self._seconds)
             raise self._cut
         signals.set_timer(_SOON)

@@ -1,5 +1,7 @@
 """What a user's function raises, and what an inspection returns."""
 
+from __future__ import annotations
+
 import time
 from datetime import datetime, timedelta
 from enum import Enum

@@ -1,12 +1,14 @@
 """One call of the user's function: who it is, and its named steps."""
 
+from __future__ import annotations
+
 import inspect
 import time
 from collections.abc import Awaitable, Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from functools import cache
-from typing import Any, Protocol, TypeVar
+from typing import TYPE_CHECKING, Any, Protocol, TypeVar
 
 from msgspec import Raw
 
@@ -19,25 +21,31 @@ from fourstate.engine.liveness import slots
 from fourstate.errors import UsageError
 from fourstate.executors.python import calls, functions, started_programs, step_files, values
 from fourstate.executors.python.calls import Cut
-from fourstate.executors.python.fingerprint.of_steps import StepDigests
 from fourstate.executors.python.spending import Spending
-from fourstate.executors.python.steps import StepWriter
 from fourstate.log.journal import Journal
 from fourstate.system import marking
 from fourstate.system.host import clock
 
+if TYPE_CHECKING:
+    from fourstate.executors.python.fingerprint.of_steps import StepDigests
+    from fourstate.executors.python.steps import StepWriter
+
 Value = TypeVar("Value")
 _AS_IT_IS = values.ValueForm()
-running: ContextVar["Attempt | None"] = ContextVar("fourstate.current", default=None)
+running: ContextVar[Attempt | None] = ContextVar("fourstate.current", default=None)
 
 
 class Home(Protocol):
     """What an attempt needs of its run."""
 
     timeout: float | None
-    steps: StepWriter
     spending: Spending
-    step_digests: StepDigests
+
+    @property
+    def steps(self) -> StepWriter: ...
+
+    @property
+    def step_digests(self) -> StepDigests: ...
 
     @property
     def name(self) -> str: ...
@@ -53,7 +61,7 @@ class Home(Protocol):
         """Do `work` off the event loop."""
 
 
-def current() -> "Attempt":
+def current() -> Attempt:
     """The task that this thread or coroutine is carrying out, or inspecting."""
     if (attempt := running.get()) is None:
         raise UsageError("fourstate.current() works only inside a task: in a mapped function, or under `with task:`.")
@@ -64,17 +72,17 @@ def _current_token() -> str | None:
     return _token_of(running.get())
 
 
-def _token_of(attempt: "Attempt | None") -> str | None:
+def _token_of(attempt: Attempt | None) -> str | None:
     if attempt is None or not isinstance(attempt._job, Start):
         return None
     return slots.token(attempt.key, attempt._job)
 
 
-def has_started_programs(attempt: "Attempt") -> bool:
+def has_started_programs(attempt: Attempt) -> bool:
     return bool(marking.started) and started_programs.may_have_any(str(_token_of(attempt)))
 
 
-def with_its_programs(attempt: "Attempt", outcome: Outcome) -> Outcome:
+def with_its_programs(attempt: Attempt, outcome: Outcome) -> Outcome:
     """The outcome of a call that has just ended, in the light of any programs that it started. It may wait."""
     if not (marking.started and has_started_programs(attempt)):  # the first test spares most calls the second
         return outcome

@@ -1,5 +1,7 @@
 """From how a call ended to its outcome, and from an inspection's answer to a decision."""
 
+from __future__ import annotations
+
 import os
 import sys
 import time
@@ -36,11 +38,15 @@ class Cut(BaseException):
         self.rescue_copy = rescue_copy  # of a step's value that cannot be stored
 
 
+def cut_by_timeout(seconds: float | None) -> Cut:
+    return Cut(Cause.TIMEOUT, f"timed out after {seconds:g}s")
+
+
 class CallReader(Struct, frozen=True):
     retry_on: tuple[type[BaseException], ...] = ()
     limit_acted: bool = True
     dump: Callable[[Any], Any] | None = None  # the codec's
-    limit_on: "tuple[LimitTest, ...]" = ()
+    limit_on: tuple[LimitTest, ...] = ()
     no_limits: bool = False
 
     def returned(self, value: object) -> Outcome:

@@ -1,5 +1,7 @@
 """Telling classes apart without importing their packages, and reading the fields that they declare."""
 
+from __future__ import annotations
+
 from collections.abc import Callable
 from functools import lru_cache
 from typing import Any, TypeVar

@@ -1,5 +1,7 @@
 """Calls as coroutines on the caller's event loop. The run loop, and so the log, is in another thread."""
 
+from __future__ import annotations
+
 import asyncio
 from collections.abc import Callable, Coroutine, Mapping
 from concurrent.futures import ThreadPoolExecutor
@@ -15,7 +17,6 @@ from fourstate.core.scheduling.proposal import Check
 from fourstate.core.scheduling.stop_request import Urgency
 from fourstate.core.states import Cause
 from fourstate.executors.python import calls, functions
-from fourstate.executors.python.alarm import timed_out
 from fourstate.executors.python.attempt import Attempt, has_started_programs, running, with_its_programs
 from fourstate.executors.python.calls import Cut
 from fourstate.executors.python.inbox import InboxExecutor
@@ -114,7 +115,7 @@ class Coroutines(InboxExecutor):
             failure = error
         # What a cancelled call returns or raises is no result: it may be its way of giving up.
         if self._cuts and (cause := self._cuts.pop(start.slot, None)):
-            cut = timed_out(self.timeout) if cause == Cause.TIMEOUT else Cut(cause, "cancelled")
+            cut = calls.cut_by_timeout(self.timeout) if cause == Cause.TIMEOUT else Cut(cause, "cancelled")
             cut.__cause__ = failure
             failure = cut
         if self.is_forked:

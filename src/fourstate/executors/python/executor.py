@@ -1,7 +1,11 @@
 """What the ways of calling a function share: the call itself, and reporting what came of it."""
 
+from __future__ import annotations
+
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, TypeVar
+from contextlib import AbstractContextManager
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, TypeVar
 from weakref import WeakSet
 
 from msgspec.structs import replace
@@ -18,17 +22,19 @@ from fourstate.engine.executor import Dispatcher, Executor
 from fourstate.engine.liveness import slots
 from fourstate.errors import UsageError
 from fourstate.executors.python import calls, values
-from fourstate.executors.python.alarm import TimeLimit
 from fourstate.executors.python.attempt import Attempt, running, track_children, with_its_programs
-from fourstate.executors.python.fingerprint.of_steps import StepDigests
+from fourstate.executors.python.fingerprint import Fingerprint
 from fourstate.executors.python.spending import Spending
-from fourstate.executors.python.steps import StepWriter
 from fourstate.log import payloads
 from fourstate.log.journal import Journal
 from fourstate.system.processes import in_forked_child
 
+if TYPE_CHECKING:
+    from fourstate.executors.python.fingerprint.of_steps import StepDigests
+    from fourstate.executors.python.steps import StepWriter
+
 Value = TypeVar("Value")
-_executors: WeakSet["FunctionExecutor"] = WeakSet()
+_executors: WeakSet[FunctionExecutor] = WeakSet()
 
 
 def _note_fork() -> None:
@@ -43,7 +49,7 @@ class FunctionExecutor(Executor):
     """It is also the `Home` of its attempts. A subclass says where each call runs."""
 
     dispatcher: Dispatcher
-    step_digests: StepDigests
+    fingerprint: Fingerprint
     is_inline = False  # whether its calls are made in the run loop's own thread
 
     def __init__(self, name: str, function: Any, keywords: Mapping[str, Any]) -> None:
@@ -61,7 +67,7 @@ class FunctionExecutor(Executor):
             no_limits=keywords.get("no_limits", False),
         )
         self.spending = Spending(keywords.get("prices"))
-        self.steps = StepWriter(self._gives_up)
+        self._version = keywords.get("version")
         self.is_forked = False  # in a child that the function forked, which must leave the batch alone
         _executors.add(self)
         self._unstorable = values.UnstorableValue()  # it gathers the calls that were in flight, too
@@ -69,6 +75,20 @@ class FunctionExecutor(Executor):
     def open(self, dispatcher: Dispatcher) -> None:
         self.dispatcher = dispatcher
         track_children()
+
+    # Most functions take no named step, so these two wait for the first.
+
+    @cached_property
+    def steps(self) -> StepWriter:
+        from fourstate.executors.python.steps import StepWriter
+
+        return StepWriter(self._gives_up)
+
+    @cached_property
+    def step_digests(self) -> StepDigests:
+        from fourstate.executors.python.fingerprint.of_steps import StepDigests
+
+        return StepDigests(self.fingerprint, self._version)
 
     @property
     def journal(self) -> Journal:
@@ -96,7 +116,7 @@ class FunctionExecutor(Executor):
             if self.timeout is None:
                 value = self.function(self.items[start.id])
             else:
-                with TimeLimit(self.timeout):
+                with _time_limit(self.timeout):
                     value = self.function(self.items[start.id])
         except BaseException as error:
             return with_its_programs(attempt, self.raised(error))
@@ -111,7 +131,7 @@ class FunctionExecutor(Executor):
         assert self.inspect
         token = running.set(Attempt(self, check))
         try:
-            with TimeLimit(self.inspect_timeout):
+            with _time_limit(self.inspect_timeout):
                 answer = self.awaited(self.inspect(self.items[check.id]))
             return self.reader.draft(answer)
         except BaseException as error:
@@ -166,6 +186,12 @@ class FunctionExecutor(Executor):
             self.dispatcher.fail(self._unstorable)
         elif outcome.cause == Cause.NOT_STARTED and outcome.detail:
             self.dispatcher.fail(UsageError(f"Task {start.id!r} could not begin: {outcome.detail}."))
+
+
+def _time_limit(seconds: float) -> AbstractContextManager[None]:
+    from fourstate.executors.python.alarm import TimeLimit
+
+    return TimeLimit(seconds)
 
 
 def how_to_rescue(ids: Sequence[str]) -> str:

@@ -1,5 +1,7 @@
 """A data frame's rows as dicts: any frame that narwhals knows, and Hugging Face's datasets."""
 
+from __future__ import annotations
+
 from collections.abc import Iterable, Mapping, Sequence
 from importlib import import_module
 from itertools import islice

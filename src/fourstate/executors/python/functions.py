@@ -1,5 +1,7 @@
 """Looking at a callable that the user gave."""
 
+from __future__ import annotations
+
 import inspect
 from functools import partial
 from types import FunctionType, MethodType

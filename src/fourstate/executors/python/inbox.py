@@ -1,5 +1,7 @@
 """Calls that run outside the loop's thread, and report back through a queue."""
 
+from __future__ import annotations
+
 from abc import abstractmethod
 from collections.abc import Mapping
 from contextvars import copy_context
@@ -12,7 +14,6 @@ from fourstate.core.scheduling.proposal import Check
 from fourstate.core.states import Cause
 from fourstate.engine.executor import End, Job
 from fourstate.executors.python import calls
-from fourstate.executors.python.alarm import timed_out
 from fourstate.executors.python.executor import FunctionExecutor
 
 
@@ -39,7 +40,7 @@ class InboxExecutor(FunctionExecutor):
 
     def end_inspection(self, check: Check, cause: Cause) -> None:
         """An inspection only looks, so nothing need wait for it. Its late answer is dropped."""
-        overdue = calls.failed_inspection(timed_out(self.inspect_timeout))
+        overdue = calls.failed_inspection(calls.cut_by_timeout(self.inspect_timeout))
         self.inbox.put((check, overdue if cause == Cause.TIMEOUT else None))
 
     def carry_out(self, jobs: list[Job]) -> None:

@@ -1,5 +1,7 @@
 """One call at a time, in the loop's own thread, which is the caller's."""
 
+from __future__ import annotations
+
 import time
 from collections import deque
 from collections.abc import Mapping

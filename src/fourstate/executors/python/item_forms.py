@@ -3,6 +3,8 @@
 What JSON can show is shown. The rest, such as an image's pixels or an object's private attributes, is a digest.
 """
 
+from __future__ import annotations
+
 import argparse
 import datetime
 import decimal

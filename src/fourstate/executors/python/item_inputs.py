@@ -1,5 +1,7 @@
 """The inputs that the log keeps of items: copies in plain JSON, made in bulk wherever that gives the same."""
 
+from __future__ import annotations
+
 from typing import Any
 
 import msgspec

@@ -1,5 +1,7 @@
 """The caller's objects as a task list. Calls get the objects; the log gets their JSON forms, to notice changes."""
 
+from __future__ import annotations
+
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from itertools import islice

@@ -1,5 +1,7 @@
 """Tasks that the caller carries out in a loop of its own."""
 
+from __future__ import annotations
+
 from collections.abc import Callable, Generator, Mapping
 from typing import Any, Generic, TypeVar
 
@@ -31,7 +33,7 @@ class OwnLoop(Inline):
             else:
                 super().carry_out([job])
 
-    def tasks(self, step: Callable[[], bool]) -> Generator["Task[Any]", None, None]:
+    def tasks(self, step: Callable[[], bool]) -> Generator[Task[Any], None, None]:
         """`step` goes once round the run loop."""
         self._step = step
         while step():
@@ -56,7 +58,7 @@ class OwnLoop(Inline):
                     f'If it did nothing, clear it with batch.resolve({task.id!r}, "rerun").'
                 )
 
-    def record(self, task: "Task[Any]", outcome: Outcome) -> None:
+    def record(self, task: Task[Any], outcome: Outcome) -> None:
         """Return once the task's result is durable, or the store is given up."""
         task.is_over = True
         self.finish(task.start, outcome)
@@ -85,7 +87,7 @@ class Task(Attempt, Generic[Item]):
         return self._token is not None and not self.is_over
 
     @shielded
-    def __enter__(self) -> "Task[Item]":
+    def __enter__(self) -> Task[Item]:
         if self._token or self.is_over:
             raise UsageError(
                 f"Task {self.id!r} is over. Enter each task once, inside the loop, before the next one is taken."

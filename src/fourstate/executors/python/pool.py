@@ -1,5 +1,7 @@
 """Calls in an executor's workers. A worker can outlive its runner, so it holds the attempt's lock."""
 
+from __future__ import annotations
+
 import os
 import threading
 import time
@@ -91,7 +93,7 @@ def _mark(path: str, mark: slots.Mark) -> None:
         os.close(fd)
 
 
-def _revoke(ticket: "Ticket") -> bool:
+def _revoke(ticket: Ticket) -> bool:
     """Wait until no worker has the attempt, and keep any from taking it. True if one may have begun it."""
     try:
         with open(ticket.lock, "rb") as lock:

@@ -1,5 +1,7 @@
 """Notice that a function uses an openai or anthropic client that repeats dropped calls by itself."""
 
+from __future__ import annotations
+
 from collections import deque
 from collections.abc import Iterator
 from contextlib import suppress

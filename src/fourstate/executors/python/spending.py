@@ -1,5 +1,7 @@
 """What a function says that it spent, kept until its task's result is recorded."""
 
+from __future__ import annotations
+
 from collections.abc import Mapping
 from math import inf
 from threading import Lock
@@ -16,7 +18,7 @@ _RESPONSE_FIELDS = ("model", "model_version", "response_metadata", "service_tier
 
 
 class Spending:
-    def __init__(self, own_prices: "OwnPrices | None") -> None:
+    def __init__(self, own_prices: OwnPrices | None) -> None:
         self.own_prices = own_prices
         self.by_task: dict[str, Spend] = {}
         self._prices: PriceList | None = None
@@ -43,7 +45,7 @@ class Spending:
             return Spend(float(usd), tokens.input, tokens.output)
         return Spend(self._price_list().usd(model or "", tokens), tokens.input, tokens.output, estimated=True)
 
-    def _price_list(self) -> "PriceList":
+    def _price_list(self) -> PriceList:
         from fourstate.prices import PriceList
 
         self._prices = self._prices or PriceList(self.own_prices)

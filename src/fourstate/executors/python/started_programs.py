@@ -3,6 +3,8 @@
 Both may wait, so they are not for the run loop or an event loop.
 """
 
+from __future__ import annotations
+
 from contextlib import suppress
 
 from msgspec.structs import replace

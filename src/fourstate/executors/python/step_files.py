@@ -3,6 +3,8 @@
 They cannot be part of its digest: a task's own file may be gone by the time that the step is skipped.
 """
 
+from __future__ import annotations
+
 import os
 from collections.abc import Iterable, Iterator
 from itertools import islice

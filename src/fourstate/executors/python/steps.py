@@ -1,5 +1,7 @@
 """Writes named steps. Those that come while another is being synced share the next commit."""
 
+from __future__ import annotations
+
 import time
 from collections.abc import Callable
 from threading import Lock

@@ -1,5 +1,7 @@
 """Several calls at a time, each in a thread."""
 
+from __future__ import annotations
+
 from collections.abc import Mapping
 from contextvars import copy_context
 from queue import SimpleQueue

@@ -4,6 +4,8 @@ Formatting one takes several times as long as a whole task that returns. Tasks m
 so the text for each place is kept.
 """
 
+from __future__ import annotations
+
 import traceback
 from types import CodeType, TracebackType
 

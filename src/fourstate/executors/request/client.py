@@ -1,5 +1,7 @@
 """The user's openai or anthropic client, sync or async, with its retries turned off."""
 
+from __future__ import annotations
+
 from collections.abc import Callable
 from inspect import isawaitable
 from typing import TYPE_CHECKING, Any
@@ -20,7 +22,7 @@ _RESOURCES = {
 
 
 class SdkClient:
-    event_loop: "AbstractEventLoop"  # that of an async client, set by whoever awaits the run
+    event_loop: AbstractEventLoop  # that of an async client, set by whoever awaits the run
 
     def __init__(self, given: Any, timeout: float | None = None) -> None:
         """The copy shares the given client's connections, and the given one is left as it was."""

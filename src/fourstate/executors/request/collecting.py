@@ -1,5 +1,7 @@
 """Looking after submitted jobs: finding a lost one, cancelling, and taking in the results."""
 
+from __future__ import annotations
+
 import re
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any

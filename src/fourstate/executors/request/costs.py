@@ -1,5 +1,7 @@
 """What a request is likely to count for and to cost before it is sent, and what it did cost."""
 
+from __future__ import annotations
+
 from collections import defaultdict
 from collections.abc import Collection
 from typing import NamedTuple

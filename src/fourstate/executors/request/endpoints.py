@@ -1,5 +1,7 @@
 """The kinds of request, and what can be read from a request or a response of each."""
 
+from __future__ import annotations
+
 from collections.abc import Mapping
 from enum import StrEnum
 from typing import Any, TypeAlias

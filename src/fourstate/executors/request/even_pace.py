@@ -8,6 +8,8 @@ the limit has been raised, until the next refusal adds to the measurement. The p
 refusal, so what it accepted between two refusals, over the time between them, is the pace.
 """
 
+from __future__ import annotations
+
 from collections import deque
 from math import inf
 from typing import NamedTuple

@@ -1,5 +1,7 @@
 """One run's dealings with the provider's jobs, in rounds: collect what is over, then submit what may run."""
 
+from __future__ import annotations
+
 from collections.abc import Iterator, Mapping
 from typing import Any
 

@@ -1,5 +1,7 @@
 """The providers' batch endpoints. A batch of theirs is called a job here, to tell it from a batch of ours."""
 
+from __future__ import annotations
+
 import json
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping

@@ -4,6 +4,8 @@ The scheduler does not make these starts itself. Its starts take slots, and are 
 job's starts take none, outlive the runner, and must be in one commit with the record by which a lost job is found.
 """
 
+from __future__ import annotations
+
 from collections.abc import Collection, Iterable, Mapping
 from itertools import islice
 from math import inf

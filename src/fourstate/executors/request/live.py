@@ -1,5 +1,7 @@
 """Requests that are answered at once: in threads for a sync client, and as coroutines for an async one."""
 
+from __future__ import annotations
+
 import json
 import time
 from collections.abc import Callable, Mapping

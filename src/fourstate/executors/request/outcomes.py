@@ -1,5 +1,7 @@
 """What a provider's response means for its task, whether it came at once or in a job's results."""
 
+from __future__ import annotations
+
 from fourstate.core.outcomes import Outcome
 from fourstate.core.spend import Spend
 from fourstate.core.states import FAILED, SUCCEEDED

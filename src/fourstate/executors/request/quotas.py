@@ -1,5 +1,7 @@
 """What a provider's rate-limit headers say is left, and when there will be enough for the next call."""
 
+from __future__ import annotations
+
 from collections import deque
 from collections.abc import Mapping
 from math import ceil, inf
@@ -28,7 +30,7 @@ class Size(NamedTuple):
     input: float = 0.0
     output: float = 0.0
 
-    def plus(self, other: "Size") -> "Size":
+    def plus(self, other: Size) -> Size:
         return Size(self.requests + other.requests, self.input + other.input, self.output + other.output)
 
     def weight(self, quantity: str) -> float:

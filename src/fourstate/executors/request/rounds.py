@@ -1,5 +1,7 @@
 """Slow work that is done again and again during a run. The run loop times it, and a side thread does it."""
 
+from __future__ import annotations
+
 import time
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor

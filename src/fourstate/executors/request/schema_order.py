@@ -4,6 +4,8 @@ Inputs are compared, and hashed into ids, whatever the order of their keys. So a
 another order gets one more key in the log, which spells its order out. Any other is recorded as it is.
 """
 
+from __future__ import annotations
+
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 

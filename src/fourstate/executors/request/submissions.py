@@ -5,6 +5,8 @@ name the submission as their runner. No process has that name, so no process's d
 running until somebody collects the job's results.
 """
 
+from __future__ import annotations
+
 from collections.abc import Iterable
 from itertools import islice
 from typing import Any

@@ -1,5 +1,7 @@
 """Making jobs of the requests that the gates let through, and handing them to the provider."""
 
+from __future__ import annotations
+
 import os
 from collections.abc import Collection, Iterator, Mapping, Set
 from functools import partial

@@ -1,5 +1,7 @@
 """When the next request may start: as the provider's rate-limit headers allow or, failing those, as its refusals do."""
 
+from __future__ import annotations
+
 from collections import defaultdict
 from collections.abc import Callable, Mapping
 from itertools import islice
@@ -48,7 +50,7 @@ class Throttle(Gate):
         self._models: defaultdict[str, _ModelLimits] = defaultdict(lambda: _ModelLimits(speeds_up))
         self._in_flight: dict[str, tuple[str, _StartedCall]] = {}  # by task, with its model
 
-    def over(self, backlog: Backlog) -> "Throttle":
+    def over(self, backlog: Backlog) -> Throttle:
         self._backlog = backlog
         return self
 

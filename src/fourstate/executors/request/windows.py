@@ -5,6 +5,8 @@ is by turns refused and too slow. For each usual length of window, what was acce
 each refusal the most. A length for which the least is above the most is ruled out.
 """
 
+from __future__ import annotations
+
 from bisect import bisect_left, bisect_right
 from collections import deque
 from itertools import accumulate

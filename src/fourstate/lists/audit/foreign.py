@@ -1,5 +1,7 @@
 """Other programs' logs, and the four states that they give a list."""
 
+from __future__ import annotations
+
 import os
 from collections.abc import Iterator, Sequence
 from itertools import chain, islice

@@ -1,5 +1,7 @@
 """The file that GNU parallel writes with --joblog: a row for each job that ended."""
 
+from __future__ import annotations
+
 import re
 from collections.abc import Iterable, Sequence
 from signal import SIGBUS

@@ -4,6 +4,8 @@ A row's Seq is a position in the list as it was then, so it proves nothing about
 The command does: learn where in the commands the argument stands, and read it from there.
 """
 
+from __future__ import annotations
+
 import posixpath
 import re
 import shlex

@@ -1,5 +1,7 @@
 """A JSON Lines log that has a line for each start and each result."""
 
+from __future__ import annotations
+
 from collections.abc import Iterable
 from typing import Any
 

@@ -1,5 +1,7 @@
 """What another program's log calls its fields and its states."""
 
+from __future__ import annotations
+
 from collections.abc import Iterable
 
 import msgspec

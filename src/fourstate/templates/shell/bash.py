@@ -1,5 +1,7 @@
 """The shell that runs scripts: where it is, what is built into it, and what sh would do differently."""
 
+from __future__ import annotations
+
 import os
 import re
 from functools import lru_cache

@@ -4,6 +4,8 @@ Only what is known to be the same is let through: programs with plain words, joi
 redirections that cannot fail (for one that does, dash exits 2 and bash 1). Anything else is bash's.
 """
 
+from __future__ import annotations
+
 import os
 import re
 from functools import cache

@@ -1,5 +1,7 @@
 """What the parser finds in a script."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
 from enum import Enum
 from typing import NamedTuple

@@ -3,6 +3,8 @@
 It is lenient, since the shell itself is asked whether a script is valid.
 """
 
+from __future__ import annotations
+
 import re
 from collections.abc import Sequence
 from typing import NamedTuple

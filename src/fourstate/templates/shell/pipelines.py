@@ -11,6 +11,8 @@ ordinary error. Where that is likely, a `cat` after the command is the witness: 
 when the reader left before the output ended.
 """
 
+from __future__ import annotations
+
 import re
 
 from fourstate.templates.programs import program_name

@@ -3,6 +3,8 @@
 Values never enter a script's text, so a mistake here can misquote a value but not execute it.
 """
 
+from __future__ import annotations
+
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence

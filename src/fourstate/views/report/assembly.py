@@ -1,10 +1,12 @@
 """Puts the page together, a few tasks at a time."""
 
+from __future__ import annotations
+
 import base64
 import hashlib
 import time
 from collections.abc import Iterator
-from importlib.resources import files
+from pathlib import Path
 from typing import Any
 
 import jinja2
@@ -64,14 +66,14 @@ def page(reader: Reader, hints: Hints) -> Iterator[str]:
 
 def _template() -> jinja2.Template:
     environment = jinja2.Environment(
-        autoescape=True, trim_blocks=True, lstrip_blocks=True, undefined=jinja2.StrictUndefined
+        autoescape=True, trim_blocks=True, lstrip_blocks=True, undefined=jinja2.StrictUndefined, optimized=False
     )
     environment.filters.update(data=_data, when=when, number="{:,}".format, tasks=tasks)
     return environment.from_string(_asset("page.html"))
 
 
 def _asset(name: str) -> str:
-    return files(__package__).joinpath(name).read_text(encoding="utf-8")
+    return Path(__file__).with_name(name).read_text(encoding="utf-8")
 
 
 def _data(value: Any) -> Markup:

@@ -1,5 +1,7 @@
 """The report's first section: the tasks that need a person, with their evidence."""
 
+from __future__ import annotations
+
 from typing import Final, Literal
 
 from msgspec import Struct

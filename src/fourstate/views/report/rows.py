@@ -5,6 +5,8 @@ all rows are full. Beyond that, the tasks that need a person get full rows first
 If even those are too large, only the tasks that need a person get one.
 """
 
+from __future__ import annotations
+
 import base64
 import zlib
 from collections.abc import Iterable, Iterator, Sequence

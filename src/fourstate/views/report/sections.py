@@ -1,5 +1,7 @@
 """The text that a task's row opens to: its input, then each output and decision, the latest attempt's first."""
 
+from __future__ import annotations
+
 from collections.abc import Callable, Iterator
 from functools import lru_cache, partial
 from operator import attrgetter

@@ -1,5 +1,7 @@
 """Users' text on its way into the page. The page gets passed around, so keys and passwords stay out of it."""
 
+from __future__ import annotations
+
 import os
 import re
 

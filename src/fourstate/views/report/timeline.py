@@ -1,5 +1,7 @@
 """Who ran what and when: runs, their attempts, their endings, and the pauses between them."""
 
+from __future__ import annotations
+
 import time
 from collections import defaultdict
 from collections.abc import Iterable, Iterator

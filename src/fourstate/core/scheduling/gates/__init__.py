@@ -1,5 +1,7 @@
 """What may keep a run from starting tasks that could start. Each gate has one reason, and knows of no other."""
 
+from __future__ import annotations
+
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 

@@ -1,5 +1,7 @@
 """The gates of one run, asked together. A plain run has none to ask until something pauses it."""
 
+from __future__ import annotations
+
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any, cast
 
@@ -71,10 +73,10 @@ class Gates:
             self._others["budget"] = self._budget_gate(dollars(settings["budget"]))
 
     @property
-    def _budget(self) -> "BudgetGate | None":
+    def _budget(self) -> BudgetGate | None:
         return cast("BudgetGate | None", self._others.get("budget"))
 
-    def _budget_gate(self, usd: float) -> "BudgetGate":
+    def _budget_gate(self, usd: float) -> BudgetGate:
         from fourstate.core.scheduling.gates.budget import BudgetGate
 
         return BudgetGate(usd, self._ledger, self._backlog, self._demands.most_usd)

@@ -4,6 +4,8 @@ The log has what every run and runner has spent, and which tasks are in flight. 
 the gate is wary while it only has to wait, and goes by the average when it would have to end the run.
 """
 
+from __future__ import annotations
+
 from collections.abc import Callable
 from itertools import islice
 

@@ -1,5 +1,7 @@
 """`max_tasks`: only so many different tasks start. Their retries do not count."""
 
+from __future__ import annotations
+
 from fourstate.core.records import Start
 from fourstate.core.scheduling.backlog import Backlog
 from fourstate.core.scheduling.gates import Allowance, Gate

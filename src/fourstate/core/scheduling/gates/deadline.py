@@ -1,5 +1,7 @@
 """`until`: nothing starts after a time of day."""
 
+from __future__ import annotations
+
 from fourstate.core.scheduling.backlog import Backlog
 from fourstate.core.scheduling.gates import Allowance, Gate
 from fourstate.core.scheduling.proposal import Proposal

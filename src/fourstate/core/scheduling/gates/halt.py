@@ -1,5 +1,7 @@
 """`halt_after`: tasks that keep ending badly in one way have met a limit or an outage, in words that nobody knows."""
 
+from __future__ import annotations
+
 import re
 from os.path import commonprefix
 

@@ -4,6 +4,8 @@ A refused task may be held for a person, so refusals are dear. Each is followed 
 go out unconfirmed. Short rests are taken here. A long one, or a run of refusals, is left to a pause in the log.
 """
 
+from __future__ import annotations
+
 from collections import deque
 
 from fourstate.core.limits import LimitHit

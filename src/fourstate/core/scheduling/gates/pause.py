@@ -1,5 +1,7 @@
 """The two pauses: a limit's, and a person's."""
 
+from __future__ import annotations
+
 from msgspec.structs import replace
 
 from fourstate.core.ledger import Ledger

@@ -1,5 +1,7 @@
 """`rate`: starts are evenly spaced. It goes by the log, so other runners and later runs share it."""
 
+from __future__ import annotations
+
 from fourstate.core.ledger import Ledger
 from fourstate.core.records import Start
 from fourstate.core.scheduling.forward_clock import NEVER, ForwardClock

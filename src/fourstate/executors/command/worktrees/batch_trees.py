@@ -1,5 +1,7 @@
 """A batch's trees, as its log has them."""
 
+from __future__ import annotations
+
 import os
 from collections.abc import Callable, Mapping
 from contextlib import suppress

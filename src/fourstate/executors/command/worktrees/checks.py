@@ -1,5 +1,7 @@
 """What is found out about the repository before any task starts."""
 
+from __future__ import annotations
+
 import os
 import re
 from collections.abc import Iterator

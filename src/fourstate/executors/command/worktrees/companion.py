@@ -1,5 +1,7 @@
 """Gives each attempt its task's tree, and commits what the attempt leaves there."""
 
+from __future__ import annotations
+
 import os
 from contextlib import suppress
 from pathlib import Path

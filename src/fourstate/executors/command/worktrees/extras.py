@@ -1,5 +1,7 @@
 """What is in a task's tree and is not the task's work, such as the files that --setup made."""
 
+from __future__ import annotations
+
 import os
 import time
 from contextlib import suppress

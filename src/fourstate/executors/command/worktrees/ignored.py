@@ -1,5 +1,7 @@
 """The files in a tree that git ignores. Some are a task's results, and some are only caches."""
 
+from __future__ import annotations
+
 import os
 
 from fourstate.system.git import Git

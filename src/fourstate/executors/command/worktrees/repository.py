@@ -1,5 +1,7 @@
 """The user's repository, as far as the tasks' trees share it."""
 
+from __future__ import annotations
+
 import os
 import re
 from collections.abc import Iterator

@@ -5,6 +5,8 @@ list is named in the task's environment, on condition that git is working in thi
 so it still sees such a file, and commits it if the task has edited it.
 """
 
+from __future__ import annotations
+
 import os
 import re
 from contextlib import suppress

@@ -1,5 +1,7 @@
 """Runs the --setup script in a new tree. It blocks, so it is for a side thread."""
 
+from __future__ import annotations
+
 from tempfile import TemporaryFile
 
 from fourstate.core.spelling import option

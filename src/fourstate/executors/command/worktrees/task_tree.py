@@ -1,5 +1,7 @@
 """One task's worktree and branch."""
 
+from __future__ import annotations
+
 import os
 from collections.abc import Callable
 from contextlib import suppress

@@ -1,5 +1,7 @@
 """Deletes finished trees on the side. A large one can take a minute, for which no result should wait."""
 
+from __future__ import annotations
+
 import os
 import secrets
 import shutil

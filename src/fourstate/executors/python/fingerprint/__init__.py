@@ -8,6 +8,8 @@ leaves out. Code can also change things in ways that reading it does not show. S
 made again, and whatever differs by then is left out from then on.
 """
 
+from __future__ import annotations
+
 import re
 from collections.abc import Iterable
 from types import FunctionType, MethodType

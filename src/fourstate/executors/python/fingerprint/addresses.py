@@ -1,5 +1,7 @@
 """Where a client sends its calls. Another provider gives other answers, even for a model of the same name."""
 
+from __future__ import annotations
+
 import os
 import re
 from contextlib import suppress

@@ -1,5 +1,7 @@
 """The content of things that hold bulk data. What they cache, and how they lie in memory, is left out."""
 
+from __future__ import annotations
+
 import marshal
 import os
 from collections.abc import Callable

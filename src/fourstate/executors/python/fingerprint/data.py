@@ -1,5 +1,7 @@
 """The half of the walk that goes through data. It gives each part a name, such as `settings.model`, and a digest."""
 
+from __future__ import annotations
+
 import re
 from collections import deque
 from collections.abc import Callable, Iterable, Mapping

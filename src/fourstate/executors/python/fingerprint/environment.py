@@ -1,5 +1,7 @@
 """The environment variables that a function reads as it runs."""
 
+from __future__ import annotations
+
 import ast
 import os
 import re

@@ -1,5 +1,7 @@
 """What a function may read that is no setting: live resources, secrets, what it changes, and what `ignore=` names."""
 
+from __future__ import annotations
+
 import os
 import re
 from collections.abc import Iterable

@@ -1,5 +1,7 @@
 """What an expression may come to, worked out from the source and the variables. None of the user's code is run."""
 
+from __future__ import annotations
+
 import ast
 import os
 from collections import defaultdict

@@ -4,6 +4,8 @@ Any library may open a file, out of the code's sight. So a call is judged by the
 say nothing, by the kind of file that it is given. A program that it starts is judged as a command would be.
 """
 
+from __future__ import annotations
+
 import ast
 import os
 import re

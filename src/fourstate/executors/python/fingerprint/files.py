@@ -1,5 +1,7 @@
 """What counts of a file that the code reads. file_calls.py finds which those are."""
 
+from __future__ import annotations
+
 import os
 from collections.abc import Collection, Container
 from contextlib import suppress

@@ -1,5 +1,7 @@
 """The paths that a function builds from its item, in the form of the command's: `docs/{name}.txt`."""
 
+from __future__ import annotations
+
 import ast
 import os
 import re

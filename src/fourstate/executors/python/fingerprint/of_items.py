@@ -1,5 +1,7 @@
 """A digest of all that an item holds."""
 
+from __future__ import annotations
+
 from typing import Any
 
 from fourstate.executors.python.fingerprint import exclusions, parts

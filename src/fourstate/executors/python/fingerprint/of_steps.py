@@ -1,5 +1,7 @@
 """What makes two calls of a step the same: the step's function, all that it reads, and its arguments."""
 
+from __future__ import annotations
+
 import marshal
 import os
 from functools import cached_property, lru_cache

@@ -1,5 +1,7 @@
 """Which code is the user's own, and so is followed. Python's and installed packages' is known only by name."""
 
+from __future__ import annotations
+
 import os
 import sys
 from collections.abc import Mapping

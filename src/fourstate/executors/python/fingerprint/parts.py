@@ -1,5 +1,7 @@
 """Taking objects and classes apart, without running the user's properties or `__getattr__`."""
 
+from __future__ import annotations
+
 import copyreg
 import inspect
 from collections.abc import Iterator

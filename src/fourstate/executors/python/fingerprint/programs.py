@@ -1,5 +1,7 @@
 """The files behind a program that a function starts. Its command line is read as `fourstate run -c` would read it."""
 
+from __future__ import annotations
+
 import ast
 import os
 from itertools import islice, product

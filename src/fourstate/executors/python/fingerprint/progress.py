@@ -1,5 +1,7 @@
 """Variables that serve only to tell of progress, such as the time at which the script began. They are no settings."""
 
+from __future__ import annotations
+
 import ast
 import os
 import re

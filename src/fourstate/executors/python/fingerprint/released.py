@@ -1,5 +1,7 @@
 """How release 0.1.0 described functions and items. Its batches must go on with no refusal and no repeat."""
 
+from __future__ import annotations
+
 import inspect
 import os
 import re

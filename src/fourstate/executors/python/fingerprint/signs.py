@@ -3,6 +3,8 @@
 Each hint calls for a closer look at its source. Most functions need few of those, so each is loaded when it is due.
 """
 
+from __future__ import annotations
+
 import re
 from functools import lru_cache
 from types import CodeType, ModuleType

@@ -1,5 +1,7 @@
 """A function's own code, as text and as digests that comments, layout and its place leave alone."""
 
+from __future__ import annotations
+
 import ast
 import dis
 import linecache

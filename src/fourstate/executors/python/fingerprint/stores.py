@@ -1,5 +1,7 @@
 """Which keys a store changes, where the source spells them out. The rest of the dict or frame is still a setting."""
 
+from __future__ import annotations
+
 import ast
 from collections.abc import Iterator
 from types import FunctionType

@@ -1,5 +1,7 @@
 """The files behind a Jinja template, which its loader opens out of the code's sight."""
 
+from __future__ import annotations
+
 import os
 import re
 from collections.abc import Iterator

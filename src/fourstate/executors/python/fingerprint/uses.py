@@ -4,6 +4,8 @@ It is read from bytecode, since a notebook's `%%time` and `python -c` leave no s
 that one attribute. A name that is passed on, or used in any way that is not recognised, is a read of all of it.
 """
 
+from __future__ import annotations
+
 from collections.abc import Iterator
 from enum import Enum, auto
 from functools import lru_cache

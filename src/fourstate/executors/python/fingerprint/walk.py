@@ -1,5 +1,7 @@
 """The walk from a function to all that it reads: its variables, its helpers, and theirs in turn."""
 
+from __future__ import annotations
+
 import builtins
 import inspect
 import os

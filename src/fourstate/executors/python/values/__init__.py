@@ -4,6 +4,8 @@ A value that JSON can hold is stored as it is. Any other is stored with tags (se
 plain value can be mistaken for. Reading a value never unpickles anything.
 """
 
+from __future__ import annotations
+
 import os
 from collections.abc import Callable, Mapping
 from typing import Any
@@ -42,7 +44,7 @@ class ValueForm(Struct, frozen=True):
     codec: Codec | None = None
 
     @classmethod
-    def of(cls, keywords: Mapping[str, Any]) -> "ValueForm":
+    def of(cls, keywords: Mapping[str, Any]) -> ValueForm:
         """It refuses a type that no value could come back as."""
         form = cls(keywords.get("type"), keywords.get("codec"))
         if form.codec is not None and not is_codec(form.codec):

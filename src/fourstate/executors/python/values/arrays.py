@@ -1,5 +1,7 @@
 """NumPy's arrays: numbers in binary, and anything else item by item. Both keep their dtype and shape."""
 
+from __future__ import annotations
+
 import base64
 import math
 import struct

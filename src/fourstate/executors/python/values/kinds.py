@@ -1,5 +1,7 @@
 """What a kind of tagged value is made of, and the kinds in Python's own library."""
 
+from __future__ import annotations
+
 import base64
 import collections
 import datetime

@@ -1,5 +1,7 @@
 """Series, frames and tables, with their labels and dtypes: pandas', polars', Arrow's and xarray's."""
 
+from __future__ import annotations
+
 import base64
 import io
 from collections.abc import Callable

@@ -1,5 +1,7 @@
 """Objects with declared fields, taken apart and put together again without running their validators a second time."""
 
+from __future__ import annotations
+
 import dataclasses
 from collections.abc import Iterator
 from importlib import import_module

@@ -1,5 +1,7 @@
 """The fullest copy that can be made of a value that cannot be stored. Only `Batch.rescue` ever loads one."""
 
+from __future__ import annotations
+
 import base64
 import pickle
 from collections.abc import Mapping

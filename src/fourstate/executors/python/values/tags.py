@@ -3,6 +3,8 @@
 A dict of the user's that has the key "$" is itself stored as a tag, of the kind "dict".
 """
 
+from __future__ import annotations
+
 import math
 import os
 import sys

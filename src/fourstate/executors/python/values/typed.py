@@ -1,5 +1,7 @@
 """`type=`: which types a value can come back as, and giving it back as one."""
 
+from __future__ import annotations
+
 import os
 import typing
 from collections.abc import Callable, Iterator, Mapping, Sequence
