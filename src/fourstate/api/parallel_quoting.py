@@ -13,8 +13,8 @@ from collections.abc import Iterable, Sequence
 from fourstate.core.records import Work
 from fourstate.core.tasklist.rows import Item
 from fourstate.lists.list_file import ListFile, excerpt
-from fourstate.templates.placeholders import Filling, Vocabulary
-from fourstate.templates.shell.outline import Quoting, marked
+from fourstate.templates.placeholders import Filling, Vocabulary, marked
+from fourstate.templates.shell.outline import Quoting
 from fourstate.templates.shell_habits import word_changed_by_a_shell
 
 _LEFT_BARE_BY_PARALLEL = r"(?a)[-+./\w]+"

@@ -11,7 +11,8 @@ from fourstate.api import auditing
 from fourstate.api.lists import read_given_list
 from fourstate.api.location import Location
 from fourstate.cli.common import hints_for, say, with_location
-from fourstate.cli.flags import GroupedHelp, list_flags, take_list_flags
+from fourstate.cli.flags import GroupedHelp
+from fourstate.cli.list_flags import list_flags, take_list_flags
 from fourstate.cli.stdout import print_json, print_lines
 from fourstate.errors import UsageError
 from fourstate.views import audit as view

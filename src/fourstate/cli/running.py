@@ -18,8 +18,9 @@ from fourstate.api.location import Location
 from fourstate.api.options import settled
 from fourstate.api.running import Listener
 from fourstate.cli.common import say, say_each, with_location
-from fourstate.cli.flags import GroupedHelp, detach_flag, dry_run_flag, flag, list_flags, run_flags, take_list_flags
+from fourstate.cli.flags import GroupedHelp, detach_flag, dry_run_flag, flag, run_flags
 from fourstate.cli.habits import answer_for, in_our_words, notes_on_shared_flags, notes_on_values, take_sources
+from fourstate.cli.list_flags import list_flags, take_list_flags
 from fourstate.cli.runner_process import carry_out
 from fourstate.core.options import AGENT_NAMES, AGENTS, COMMON, FAILURES
 from fourstate.core.records import Work

@@ -12,8 +12,9 @@ from fourstate.api.adding import Adder
 from fourstate.api.additions import add_arguments, add_file, add_sources, add_stream
 from fourstate.api.location import Location
 from fourstate.cli.common import choose_current_batch, complete_id, hints_for, say, say_each, with_location
-from fourstate.cli.flags import GroupedHelp, flag, list_flags, run_flags, take_list_flags
+from fourstate.cli.flags import GroupedHelp, flag, run_flags
 from fourstate.cli.habits import take_sources
+from fourstate.cli.list_flags import list_flags, take_list_flags
 from fourstate.core.options import COMMON, KEEP, RERUN, SETTABLE
 from fourstate.core.tasklist.identity import BY_COLUMN
 from fourstate.errors import UsageError

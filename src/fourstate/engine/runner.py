@@ -289,9 +289,12 @@ class Runner(Dispatcher):
         try:
             if scheduler.hand.ended and self._outage_began is None:
                 self.turn()
+            is_all_recorded = not scheduler.hand.busy and not scheduler.hand.ended and self._outage_began is None
+            if is_all_recorded:
+                self.membership.presence.clear_slots()  # or the flush would write their files too
             self._flusher.finish()
             self._heed_flush_error()
-            if not scheduler.hand.busy and not scheduler.hand.ended and self._outage_began is None:
+            if is_all_recorded:
                 assert self.stop_request.why
                 with suppress(StoreError, Busy):  # all results are in, so this matters to nobody's state
                     self._flusher.hold_the_rest()

@@ -17,9 +17,9 @@ Record = tuple[int, list[str]]
 """The line on which a record begins, and its cells. Readers leave out the blank ones."""
 
 _NAME = re.compile(r"\s*+(#|[^\W\d][^@:]{0,60}+)?\s*+")
-_VALUE = re.compile(r"[^@\s]+@[^@\s.]+\.\S+|\w+://\S+")
-_NUMBER = re.compile(r"\d[\d.,/-]*")
-_EXTENSION = re.compile(r"\.[A-Za-z]\w{0,4}\Z")
+_VALUE = r"[^@\s]+@[^@\s.]+\.\S+|\w+://\S+"
+_NUMBER = r"\d[\d.,/-]*"
+_EXTENSION = r"\.[A-Za-z]\w{0,4}\Z"
 
 
 def _filled(cells: list[str]) -> int:
@@ -98,7 +98,7 @@ def _check_one_column(sample: list[Record]) -> None:
             raise _unsure(first, record)
     texts = ["".join(cells).strip() for _, cells in sample[1:]]
     if " " in title and len(texts) > 1 and texts[0].isidentifier() and not _has_digit(texts[0]):
-        values = (_has_digit(text) or _VALUE.fullmatch(text[:300]) for text in texts[1:])
+        values = (_has_digit(text) or re.fullmatch(_VALUE, text[:300]) for text in texts[1:])
         if all(values):  # the one word among numbers or addresses is their name
             raise _unsure(first, sample[1])
 
@@ -108,8 +108,8 @@ def check_not_data(header: Record, below: list[Record]) -> None:
     line = header[0]
     under = below[0][1] if below else []
     for index, cell in enumerate(cell.strip() for cell in header[1]):
-        is_file_name = all(_EXTENSION.search(text.strip()) for text in [cell, *under[index : index + 1]])
-        if is_file_name or _VALUE.fullmatch(cell[:300]) or (index == 0 and _NUMBER.fullmatch(cell)):
+        is_file_name = all(re.search(_EXTENSION, text.strip()) for text in [cell, *under[index : index + 1]])
+        if is_file_name or re.fullmatch(_VALUE, cell[:300]) or (index == 0 and re.fullmatch(_NUMBER, cell)):
             raise UsageError(
                 f"line {line} should name the columns, but {excerpt(cell)} looks like a value. "
                 f"Give {option('no_header', True)}, or {option('format', 'lines')} for a plain list, "

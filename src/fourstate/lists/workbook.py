@@ -9,7 +9,7 @@ import re
 from bisect import bisect
 from collections.abc import Callable, Iterator, Sequence
 from decimal import Decimal
-from xml.etree import ElementTree
+from xml.parsers import expat
 from zipfile import ZipFile
 
 from python_calamine import CalamineSheet, CalamineWorkbook, CellError, SheetTypeEnum, SheetVisibleEnum
@@ -24,7 +24,7 @@ from fourstate.lists.table import read_table
 from fourstate.lists.workbook_size import check_size
 
 # A formula whose result is empty text has t="str".
-_UNCALCULATED = re.compile(rb'<c r="(\w+)"(?![^<>]*t="str")[^<>]*><f[^<>]*>[^<]*</f>(?:<v ?/>|<v></v>)?</c>')
+_UNCALCULATED = rb'<c r="(\w+)"(?![^<>]*t="str")[^<>]*><f[^<>]*>[^<]*</f>(?:<v ?/>|<v></v>)?</c>'
 
 
 def read_workbook(data: bytes, how: ListOptions) -> ListFile:
@@ -61,18 +61,27 @@ def read_workbook(data: bytes, how: ListOptions) -> ListFile:
 
 def _sheet_paths(archive: ZipFile) -> dict[str, str]:
     """Each sheet's member of the archive, by the sheet's name."""
-    links = ElementTree.fromstring(archive.read("xl/_rels/workbook.xml.rels"))
-    targets = {link.get("Id"): link.attrib["Target"] for link in links}
+    links = _elements(archive.read("xl/_rels/workbook.xml.rels"), "Relationship")
+    targets = {link.get("Id"): link["Target"] for link in links}
     paths = {}
-    for sheet in ElementTree.fromstring(archive.read("xl/workbook.xml")).iterfind(".//{*}sheet"):
-        link = next(value for key, value in sheet.attrib.items() if key.endswith("}id"))
-        paths[sheet.attrib["name"]] = posixpath.join("/xl", targets.get(link, ""))[1:]
+    for sheet in _elements(archive.read("xl/workbook.xml"), "sheet"):
+        link = next(value for key, value in sheet.items() if key.endswith("}id"))
+        paths[sheet["name"]] = posixpath.join("/xl", targets.get(link, ""))[1:]
     return paths
+
+
+def _elements(xml: bytes, name: str) -> list[dict[str, str]]:
+    """The attributes of each that has this name, in any namespace. ElementTree would take 2 ms to load."""
+    found = []
+    parser = expat.ParserCreate(namespace_separator="}")
+    parser.StartElementHandler = lambda tag, attributes: found.append((tag, attributes))
+    parser.Parse(xml, True)
+    return [attributes for tag, attributes in found if tag.rpartition("}")[2] == name]
 
 
 def _check_calculated(sheet_xml: bytes) -> None:
     """Programs write formulas with no results, and calamine gives those as empty cells."""
-    if b"</f>" in sheet_xml and (found := _UNCALCULATED.search(sheet_xml)):
+    if b"</f>" in sheet_xml and (found := re.search(_UNCALCULATED, sheet_xml)):
         raise UsageError(
             f"cell {found[1].decode()} has a formula that was never calculated. "
             "Open the workbook in a spreadsheet program and save it."

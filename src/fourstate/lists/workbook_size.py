@@ -13,8 +13,8 @@ from fourstate.lists.source import MAX_LIST_BYTES, too_big
 _BLOCK = 1 << 20
 _BYTES_A_CELL = 32  # what the reader sets aside for each cell of the sheet's rectangle, even an empty one
 _STRING_START = re.compile(rb"<(?:\w+:)?si\b[^<>]*>")
-_SHARED_CELL = re.compile(rb"""\st=["']s["'][^<>]*>\s*<(?:\w+:)?v>\s*(\d{1,10})""")
-_FILLED_CELL = re.compile(rb"""<(?:\w+:)?c\s(?:[^<>]*\s)?r=["']([A-Z]{1,3})(\d{1,10})["'][^<>]*(?<!/)>""")
+_SHARED_CELL = rb"""\st=["']s["'][^<>]*>\s*<(?:\w+:)?v>\s*(\d{1,10})"""
+_FILLED_CELL = rb"""<(?:\w+:)?c\s(?:[^<>]*\s)?r=["']([A-Z]{1,3})(\d{1,10})["'][^<>]*(?<!/)>"""
 _FAR_CELL = re.compile(rb"""r=["'][A-Z](?:[A-Z]|[2-9]\d{6}|\d{8})""")  # beyond Z1999999, which is within the limit
 _SHORTEST_SHARED_CELL = len(' t="s"><v>0')
 _TAG = re.compile(rb"<[^<>]*>")
@@ -30,11 +30,11 @@ def check_size(archive: ZipFile, sheet_paths: list[str]) -> None:
         columns: set[bytes] = set()
         last_row = 0
         for block in _blocks(archive, path, b"row>"):
-            uses = Counter(map(int, _SHARED_CELL.findall(block)))
+            uses = Counter(map(int, re.findall(_SHARED_CELL, block)))
             total += sum(sizes[index] * count for index, count in uses.items() if index < len(sizes))
             if total > MAX_LIST_BYTES:
                 raise too_big()
-            if cells := _FILLED_CELL.findall(block):
+            if cells := re.findall(_FILLED_CELL, block):
                 columns.update(column for column, _ in cells)
                 last_row = max(last_row, int(cells[-1][1]))
         if columns:

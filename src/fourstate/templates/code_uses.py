@@ -14,10 +14,10 @@ from msgspec.structs import replace
 
 from fourstate.core.spelling import how_to_run_lines
 from fourstate.errors import UsageError
-from fourstate.templates.placeholders import ID, Placeholder
+from fourstate.templates.placeholders import ID, MARK, Placeholder
 from fourstate.templates.plain_values import CodeUse
 from fourstate.templates.programs import QUOTE_IT, SHELL, Code, code_in, program_name
-from fourstate.templates.shell.outline import MARK, Command, Outline, Pipeline, Quoting, Word, joined, word_of
+from fourstate.templates.shell.outline import Command, Outline, Pipeline, Quoting, Word, joined, word_of
 from fourstate.templates.shell.parser import parse
 
 _AS_NUMBER = "Calculate with expr and compare with [ ], as in $(expr {} + 1) and [ {} -gt 1 ]"

@@ -317,3 +317,19 @@ class Vocabulary:
 
 def _as_text(typed: str) -> str:
     return f"For the text {{{typed}}} itself, write {{{{{typed}}}}}."
+
+
+MARK = "\0"
+"""Stands for a placeholder in a script's text. No real script can hold it."""
+
+
+def marked(parts: Parts) -> str:
+    return "".join(part if isinstance(part, str) else MARK for part in parts)
+
+
+def unmarked(text: str, placeholders: Sequence[Placeholder]) -> Parts:
+    first, *rest = text.split(MARK)
+    parts: Parts = [first]
+    for placeholder, piece in zip(placeholders, rest, strict=True):
+        parts += [placeholder, piece]
+    return [part for part in parts if part]

@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 from msgspec import Struct
 from msgspec.structs import replace
 
-from fourstate.templates.shell.outline import MARK
+from fourstate.templates.placeholders import MARK
 
 _SHELL = re.compile(r"(?:sh|r?bash|dash|ash|zsh|[mo]?ksh|yash|posh)(?:-?[\d.]+)?|\$\{?(?:SHELL|BASH)\}?")
 _NEVER_RUN_AN_ARGUMENT = {"echo", "printf", "grep", "egrep", "fgrep", "zgrep", "rg", "pgrep", "wc", "ls"}

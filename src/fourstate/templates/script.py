@@ -13,9 +13,9 @@ from msgspec.structs import replace
 
 from fourstate.templates.code_uses import arguments_of
 from fourstate.templates.pasting import as_typed_between
-from fourstate.templates.placeholders import Filling, Parts, Placeholder, placeholders_in
+from fourstate.templates.placeholders import MARK, Filling, Parts, Placeholder, marked, placeholders_in
 from fourstate.templates.programs import operands_in
-from fourstate.templates.shell.outline import MARK, Edit, Quoting, Word, edited, marked
+from fourstate.templates.shell.outline import Edit, Quoting, Word, edited
 from fourstate.templates.shell.parser import parse
 
 

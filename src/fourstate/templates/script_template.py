@@ -12,12 +12,12 @@ from fourstate.errors import UsageError
 from fourstate.system.programs import find_bash
 from fourstate.templates.code_uses import uses_in_script
 from fourstate.templates.pasting import command_line, quote
-from fourstate.templates.placeholders import Filling, Parts, Vocabulary, placeholders_in
+from fourstate.templates.placeholders import MARK, Filling, Parts, Vocabulary, placeholders_in, unmarked
 from fourstate.templates.plain_values import CodeUse
 from fourstate.templates.script import Script
 from fourstate.templates.shell import dash, pipelines
 from fourstate.templates.shell.bash import BUILT_IN, SH, check_sh_will_do, exported_functions, on_path
-from fourstate.templates.shell.outline import MARK, edited, unmarked
+from fourstate.templates.shell.outline import edited
 from fourstate.templates.shell.parser import parse
 from fourstate.templates.template import (
     Arguments,

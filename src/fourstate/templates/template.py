@@ -9,14 +9,24 @@ from typing import TYPE_CHECKING
 from fourstate.core.spelling import how_to_run_lines, option
 from fourstate.core.tasklist.rows import Item
 from fourstate.errors import UsageError
-from fourstate.templates.placeholders import Filling, Gap, Parts, Placeholder, Vocabulary, placeholders_in, reader
+from fourstate.templates.placeholders import (
+    MARK,
+    Filling,
+    Gap,
+    Parts,
+    Placeholder,
+    Vocabulary,
+    marked,
+    placeholders_in,
+    reader,
+)
 from fourstate.templates.programs import code_in, mentions_a_language, operands_in, program_name, shell_scripts
-from fourstate.templates.shell.outline import MARK, Edit, Word, edited, marked, word_of
 from fourstate.templates.shell_habits import check_typed_command, check_variables
 
 if TYPE_CHECKING:
     from fourstate.templates.plain_values import CodeUse
     from fourstate.templates.script import Script
+    from fourstate.templates.shell.outline import Edit, Word
 
 
 class TextTemplate:
@@ -48,6 +58,8 @@ class Arguments:
 
 
 def as_word(parts: Parts) -> Word:
+    from fourstate.templates.shell.outline import word_of
+
     return word_of(marked(parts), placeholders_in(parts))
 
 
@@ -130,6 +142,7 @@ class CommandTemplate:
         """Finds the values that land in code, and takes those of the `sh -c` scripts out of their text."""
         from fourstate.templates.code_uses import uses_in_command
         from fourstate.templates.script import Script
+        from fourstate.templates.shell.outline import edited
 
         self.code_uses = uses_in_command(list(map(as_word, words)), [as_word(stdin)])
         for shell, at in reversed(scripts):

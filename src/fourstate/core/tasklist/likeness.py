@@ -8,11 +8,14 @@ from fourstate.core.records import Work
 from fourstate.core.spelling import describe
 
 # A program that only starts another, or one of such a program's own options and numbers.
-_LAUNCHER = re.compile(
-    r"(?:ba|da|z|k)?sh|(?:python|pypy|perl|ruby|php)[\d.]*|node|deno|bun|Rscript|npx|uvx?|poetry|pipx|run"
-    r"|env|sudo|doas|nice|ionice|nohup|setsid|stdbuf|timeout|time|exec|command|caffeinate"
-    r"|-.*|\w+=.*|[\d.]+[smhd]?"
-)
+_LAUNCHERS = frozenset(
+    {
+        "sh", "bash", "dash", "zsh", "ksh", "node", "deno", "bun", "Rscript", "npx", "uv", "uvx", "poetry", "pipx",
+        "run", "env", "sudo", "doas", "nice", "ionice", "nohup", "setsid", "stdbuf", "timeout", "time", "exec",
+        "command", "caffeinate",
+    }
+)  # fmt: skip
+_LAUNCHER = re.compile(r"(?:python|pypy|perl|ruby|php)[\d.]*|-.*|\w+=.*|[\d.]+[smhd]?")
 _ONLY_PRINT = ("echo", "printf")
 
 
@@ -22,7 +25,8 @@ def purpose_of(work: Work) -> str:
 
 
 def is_launcher(word: str) -> bool:
-    return _LAUNCHER.fullmatch(word.rpartition("/")[2]) is not None
+    name = word.rpartition("/")[2]
+    return name in _LAUNCHERS or _LAUNCHER.fullmatch(name) is not None
 
 
 def essence_of(work: Work) -> list[str]:

@@ -111,6 +111,9 @@ class Presence:
         except OSError:
             return False
 
+    def clear_slots(self) -> None:
+        slots.remove_files(self._log, self.joined.runner, but_presence=True)
+
     def close(self, *, left: bool) -> None:
         """Unless the log says that the runner `left`, its files stay for whoever recovers its tasks."""
         if self._lease:

@@ -110,9 +110,9 @@ def _left_behind(log: Log, start: Start, name: str, stream: str, keep: bool) -> 
     return ""
 
 
-def remove_files(log: Log, runner: str) -> None:
+def remove_files(log: Log, runner: str, *, but_presence: bool = False) -> None:
     with suppress(OSError):
         for name in os.listdir(live_folder(log)):
-            if name.partition(".")[0] == runner:
+            if name.partition(".")[0] == runner and not (but_presence and name == runner):
                 with suppress(OSError):
                     os.unlink(f"{live_folder(log)}/{name}")

@@ -15,10 +15,9 @@ from fourstate.core.records import Plan, Work
 from fourstate.core.spelling import option
 from fourstate.core.tasklist.rows import Item, column_key
 from fourstate.errors import UsageError
-from fourstate.templates.one_liners import runs_one_program
 from fourstate.templates.placeholders import Filling, Parts, Vocabulary
 from fourstate.templates.programs import shell_scripts
-from fourstate.templates.shell.bash import exported_functions, misread_by_sh
+from fourstate.templates.shell.bash import exported_functions, misread_by_sh, runs_one_program
 from fourstate.templates.template import CommandTemplate, TextTemplate, check_loose_words
 
 if TYPE_CHECKING:  # a run with no script does not load the shell parser

@@ -19,9 +19,8 @@ from fourstate.executors.command.command_lines import CommandLines, Launch
 from fourstate.system import capacity
 from fourstate.system.programs import find_program
 from fourstate.system.spawning import complaint_of
-from fourstate.templates.one_liners import first_word
 from fourstate.templates.placeholders import Filling
-from fourstate.templates.shell.bash import BUILT_IN
+from fourstate.templates.shell.bash import BUILT_IN, first_word
 
 if TYPE_CHECKING:
     from fourstate.templates.script_template import Shell

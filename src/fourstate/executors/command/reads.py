@@ -35,7 +35,8 @@ _COMPUTED_FOLDER = re.compile(r"^(?:\$[^/]*)?/")  # as in $HERE/lib.sh, or what 
 _ASSIGNMENT = r"(?m)(?:^(?:export +)?|\bfor +)(\w+)(?:=| in )([^;\n]*)"  # an indented one may be skipped
 _SHELL_VARIABLE = r"\$\{?([A-Za-z_]\w*)"
 _OTHER_VARIABLE = r"""(?:environ|getenv|ENV(?:IRON)?|process\.env)(?:\.get|\.fetch)?(?:\.|[\[({]\s*["']?)(\w+)"""
-_VARIABLE = re.compile(f"{_SHELL_VARIABLE}|{_OTHER_VARIABLE}", re.ASCII)
+_VARIABLE = f"(?a){_SHELL_VARIABLE}|{_OTHER_VARIABLE}"
+_SIGNS_OF_A_VARIABLE = ("$", "env", "ENV")
 
 
 class PassedFile(Struct, frozen=True):
@@ -178,7 +179,9 @@ class _StepReads:
                 self._note_file(module, module, assigned)
 
     def _note_variables(self, text: str, assigned: set[str]) -> None:
-        for found in _VARIABLE.finditer(text):
+        if not any(sign in text for sign in _SIGNS_OF_A_VARIABLE):
+            return
+        for found in re.finditer(_VARIABLE, text):
             name = found[1] or found[2]
             if name not in assigned and not is_of_the_session(name):
                 self.digests[VARIABLE + name] = _digest_of_variable(name)
@@ -190,6 +193,8 @@ def _programs_run(text: str, words: list[tuple[str, str]]) -> list[str]:
 
 def _assigned_in(text: str) -> set[str]:
     """The variables that shell text sets before it reads them, so that their values outside do not matter."""
+    if "=" not in text and "for " not in text:
+        return set()
     first_read: dict[str, int] = {}
     for found in re.finditer(_SHELL_VARIABLE, text):
         first_read.setdefault(found[1], found.start())

@@ -1,14 +1,17 @@
-"""The shell that runs scripts: where it is, what is built into it, and what sh would do differently."""
+"""The shell that runs scripts: where it is, what is built into it, and what a glance at a script tells."""
 
 from __future__ import annotations
 
 import os
 import re
 from functools import lru_cache
+from typing import TYPE_CHECKING
 
 from fourstate.errors import UsageError
 from fourstate.system.programs import find_program
-from fourstate.templates.shell.outline import Outline
+
+if TYPE_CHECKING:
+    from fourstate.templates.shell.outline import Outline
 
 SH = "/bin/sh"
 _ONLY_IN_BASH = """bind builtin caller compgen complete compopt coproc declare dirs disown enable function help history
@@ -60,3 +63,18 @@ def check_sh_will_do(outline: Outline) -> None:
             f"Scripts run in bash, which is not installed, and {SH} would {problem}. "
             "Install bash or, to accept what sh does, run the script through `sh -c`."
         )
+
+
+_FIRST_WORD = r"\s*([\w./+-]+)(?:\s+(?![\s(])|\s*$|\s*[;|&<>])"
+_ONE_COMMAND = r"(?:[^;&|`(\n]|(?<=>)&)*\n?"
+
+
+def first_word(script: str) -> str | None:
+    """The name that the script's first command is called by, if that is written out plainly."""
+    found = re.match(_FIRST_WORD, script)
+    return found[1] if found and not found[1].isdigit() else None
+
+
+def runs_one_program(script: str) -> bool:
+    """Whether it does no more than change folder and run one command."""
+    return bool(re.fullmatch(r"(?:cd [^\s;&|`(]+ *&& *)?" + _ONE_COMMAND, script))

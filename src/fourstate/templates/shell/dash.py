@@ -11,8 +11,9 @@ import re
 from functools import cache
 
 from fourstate.system.spawning import head_of, missing_interpreter
+from fourstate.templates.placeholders import MARK
 from fourstate.templates.shell.bash import on_path
-from fourstate.templates.shell.outline import MARK, Edit, Outline, Pipeline
+from fourstate.templates.shell.outline import Edit, Outline, Pipeline
 
 _PART_OF_A_WORD = rf"""[\w./,:+@%={MARK}-]|'[^']*'|"[^"$`\\]*["]"""
 _REDIRECTION = r" (?:[12]?>&[12]|(?:[12]?>>?|<) */dev/null)(?![^ \n;&|])"

@@ -6,22 +6,7 @@ from collections.abc import Sequence
 from enum import Enum
 from typing import NamedTuple
 
-from fourstate.templates.placeholders import Parts, Placeholder
-
-MARK = "\0"
-"""Stands for a placeholder in a script's text. No real script can hold it."""
-
-
-def marked(parts: Parts) -> str:
-    return "".join(part if isinstance(part, str) else MARK for part in parts)
-
-
-def unmarked(text: str, placeholders: Sequence[Placeholder]) -> Parts:
-    first, *rest = text.split(MARK)
-    parts: Parts = [first]
-    for placeholder, piece in zip(placeholders, rest, strict=True):
-        parts += [placeholder, piece]
-    return [part for part in parts if part]
+from fourstate.templates.placeholders import Placeholder
 
 
 class Quoting(Enum):

@@ -13,8 +13,8 @@ from itertools import pairwise
 from typing import Self
 
 from fourstate.errors import UsageError
-from fourstate.templates.placeholders import Placeholder
-from fourstate.templates.shell.outline import MARK, Outline, Pipeline, Quoting, Word
+from fourstate.templates.placeholders import MARK, Placeholder
+from fourstate.templates.shell.outline import Outline, Pipeline, Quoting, Word
 
 MAX_DEPTH = 40
 BLANKS = re.compile(r"(?:[ \t]|\\\n)*+")
