@@ -111,7 +111,9 @@ def new_store(kind: str) -> Iterator[tuple[Path, str]]:
     with scratch() as folder:
         if kind in _SERVERS:
             with _SERVERS[kind]() as server:
-                yield folder, server.new_store()
+                store = server.new_store()
+                os.sync()  # or the first run's flush would write the new server's files
+                yield folder, store
         else:
             yield folder, str(folder / "store")
 

@@ -33,9 +33,10 @@ _HOMES = {
 if not TYPE_CHECKING:  # so that a type checker still reports a misspelt name
 
     def __getattr__(name: str) -> object:
-        import gc
         import os
         from importlib import import_module
+
+        from fourstate.collector import CollectorPaused
 
         if name == "dask":
             return import_module("fourstate.dask")
@@ -44,16 +45,8 @@ if not TYPE_CHECKING:  # so that a type checker still reports a misspelt name
         if os.name == "nt":
             raise ImportError("fourstate needs Linux or macOS. On Windows, run it in WSL.")
         home = next(module for module, names in _HOMES.items() if name in names)
-        was_collecting = gc.isenabled()
-        gc.disable()  # importing makes many objects and no garbage
-        try:
+        with CollectorPaused():
             found = globals()[name] = getattr(import_module(f"fourstate.{home}"), name)
-        finally:
-            if was_collecting:
-                gc.enable()
-        if not gc.get_freeze_count():  # this moves the new objects to the oldest generation without a walk
-            gc.freeze()
-            gc.unfreeze()
         return found
 
     def __dir__() -> list[str]:

@@ -6,6 +6,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing, suppress
 from functools import cached_property, partial
+from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from msgspec import Struct
@@ -26,7 +27,6 @@ from fourstate.engine.live_changes import Adapter
 from fourstate.engine.loop import Loop
 from fourstate.engine.origins import Origin
 from fourstate.engine.run_setup import RunRequest
-from fourstate.engine.runner import Runner
 from fourstate.errors import FourstateError
 from fourstate.log import batches, history, payloads
 from fourstate.log.journal import Journal
@@ -36,6 +36,7 @@ from fourstate.system.wakefulness import kept_awake
 
 if TYPE_CHECKING:
     from fourstate.api.other_logs import OtherLogs
+    from fourstate.engine.runner import Runner
 
 
 class RunResult(Struct):
@@ -154,12 +155,16 @@ class Run(Adapter, ABC):
     def open(self) -> None:
         """Record the list and the work, and join the batch."""
         try:
+            self.location.store.reach_ahead()
+            import_module("fourstate.engine.runner")  # only now, so that a server answers meanwhile
             self._join(self.make_request())
         except BaseException:
             self.close()
             raise
 
     def _join(self, request: RunRequest) -> None:
+        from fourstate.engine.runner import Runner
+
         questions = Questions(
             inspects=bool(self.options.get("inspect")),
             asks_unclaimed="unclaimed" in self.options,

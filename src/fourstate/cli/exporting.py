@@ -15,7 +15,7 @@ from fourstate.api.reading import destination
 from fourstate.api.reading.reader import Reader
 from fourstate.api.reading.table import Table
 from fourstate.cli.common import say, with_location
-from fourstate.cli.looking import looking_at, say_which_log
+from fourstate.cli.reading import looking_at, say_which_log
 from fourstate.cli.stdout import write_encoded
 from fourstate.core.summary import counts
 from fourstate.views.table import FORMATS, TableWriter

@@ -6,36 +6,23 @@ import os
 import re
 import sys
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
 
 import click
 
 from fourstate.api.location import Location
-from fourstate.api.reading.reader import Reader, open_batch
+from fourstate.api.reading.reader import Reader
 from fourstate.api.reading.status import read_status
-from fourstate.cli.common import choose_batch, complete_id, hints_for, say, with_location
+from fourstate.cli.common import complete_id, hints_for, with_location
+from fourstate.cli.reading import looking_at, say_which_log
 from fourstate.cli.stdout import print_json, print_lines
 from fourstate.core.states import NO_TRACE, STATES
-from fourstate.core.summary import counts, has_hashed_ids
+from fourstate.core.summary import has_hashed_ids
 from fourstate.errors import UsageError
 from fourstate.views import status as status_view
 from fourstate.views.names import Names
 
 _PIPED_WIDTH = 100
 _BETWEEN_PIPED_LINES = 2.0
-
-
-@contextmanager
-def looking_at(location: Location, *, brief: bool = False) -> Iterator[Reader]:
-    with open_batch(choose_batch(location, reading=True), brief=brief, warn=say) as reader:
-        yield reader
-
-
-def say_which_log(reader: Reader) -> None:
-    if counts(reader.ledger)[NO_TRACE]:
-        sys.stdout.flush()
-        say(f'"no trace" means in {reader.where}; it says nothing of other processes.')
 
 
 @click.command("status")

@@ -13,7 +13,7 @@ import click
 from fourstate.api.location import Location
 from fourstate.api.reading.reader import Reader
 from fourstate.cli.common import complete_id, hints_for, say, with_location
-from fourstate.cli.looking import looking_at
+from fourstate.cli.reading import looking_at
 from fourstate.core.states import FAILED, SUCCEEDED
 from fourstate.errors import StoreError
 from fourstate.views.names import Names

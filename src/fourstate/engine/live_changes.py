@@ -3,14 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from typing import Any, Protocol
+from typing import TYPE_CHECKING, Any, Protocol
 
 from fourstate.core.ledger import Ledger
 from fourstate.core.quantities import seconds
 from fourstate.core.records import Start
-from fourstate.core.scheduling.scheduler import Scheduler
 from fourstate.engine.deadlines import Deadlines
 from fourstate.system.host import Host
+
+if TYPE_CHECKING:
+    from fourstate.core.scheduling.scheduler import Scheduler
 
 
 class Adapter(Protocol):

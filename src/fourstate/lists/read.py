@@ -2,12 +2,10 @@
 
 from __future__ import annotations
 
-import gc
 import os
-from collections.abc import Iterator
-from contextlib import contextmanager
 from typing import Any
 
+from fourstate.collector import CollectorPaused
 from fourstate.core.spelling import option
 from fourstate.core.tasklist.rows import MAX_INPUT_BYTES, MAX_TASKS
 from fourstate.errors import EmptyList, UsageError
@@ -39,7 +37,7 @@ def read_list(path: str | os.PathLike[str] | None, **options: Any) -> ListFile:
     try:
         format = _format_of(file, how)
         check_options(format, how)
-        with _collector_paused():
+        with CollectorPaused():
             tasks = _read(file, format, how)
         if not tasks.items and not (tasks.columns and how.may_have_no_rows):
             kind = UsageError if tasks.columns else EmptyList
@@ -135,15 +133,3 @@ def _parse(text: ListText, format: str, how: ListOptions) -> ListFile:
     from fourstate.lists.json_items import read_json, read_jsonl
 
     return read_json(text) if format == "json" else read_jsonl(text)
-
-
-@contextmanager
-def _collector_paused() -> Iterator[None]:
-    """Rows hold no cycles, and collecting among a million new ones takes as long as reading them."""
-    enabled = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if enabled:
-            gc.enable()

@@ -33,13 +33,16 @@ def open_store(address: str | os.PathLike[str] | None) -> Store:
         raise UsageError(f"There is no store for {url.scheme}:// addresses. {_FORMS}")
     from importlib import import_module
 
+    from fourstate.collector import CollectorPaused
     from fourstate.stores.remote import RemoteStore
 
     kind = _KINDS[url.scheme]
     try:
-        return RemoteStore(url, import_module(f"{__name__}.{kind}").connect)
+        with CollectorPaused():
+            driver = import_module(f"{__name__}.{kind}")
     except ImportError as error:
         raise missing_extra(kind, f"A {url.scheme}:// store ({str(error).splitlines()[0]})") from None
+    return RemoteStore(url, driver.connect)
 
 
 def redacted(address: str | os.PathLike[str]) -> str:

@@ -12,22 +12,19 @@ _KNOWN = (
     r"(?:host|hostaddr|port|user|username|db|dbname|password|passfile|options|service|protocol|assume_durable"
     r"|(?:ssl|gss|keepalives|socket_|target_|connect_|application_|client_|channel_|require|oauth_|scram_)\w*)="
 )
-_PARAMETER = re.compile(f"[?&]{_KNOWN}", re.IGNORECASE)
-_SECRET_KEY = re.compile("pass(?!file)|pwd|secret|token|scram_", re.IGNORECASE)
+_PARAMETER = f"(?i)[?&]{_KNOWN}"
+_SECRET_KEY = "(?i)pass(?!file)|pwd|secret|token|scram_"
 _HOSTS = re.compile(r"(?:(?:\[[^\]]*\]|[^:,\[]*)(?::\d{0,5})?(?:,|$))+")
-_GARBLED_URL = re.compile(r"\s*(postgres(?:ql)?|rediss?|valkeys?)(?::|//)|.*?:/[^/]*:.*@", re.IGNORECASE | re.DOTALL)
+_GARBLED_URL = r"(?is)\s*(postgres(?:ql)?|rediss?|valkeys?)(?::|//)|.*?:/[^/]*:.*@"
 _NO_LOGIN = re.compile(r"[^:@/?]*[/?]")
 _HOST = r"(?:\[[\w:.%]+\]|[\w.%-]+)(?::\d{1,5})?"
-_BEFORE_ANY_QUERY = re.compile(
-    rf"(?:[^?]*@)?{_HOST}(?:,{_HOST})*(?:/[^?@]*)?(?=\?(?:[a-z_]|[A-Z][A-Za-z_]{{2}})[^=@]*=)"
-)
+_BEFORE_ANY_QUERY = rf"(?:[^?]*@)?{_HOST}(?:,{_HOST})*(?:/[^?@]*)?(?=\?(?:[a-z_]|[A-Z][A-Za-z_]{{2}})[^=@]*=)"
 _CONNECTION_KEYWORD = r"(?:host|hostaddr|server|dbname|database|service|port|user(?:name| id)?|sslmode)\s*="
-_NO_SCHEME = re.compile(
-    r"[^/:]*:.*@."  # me:PASSWORD@host/db
+_NO_SCHEME = (
+    r"(?is)[^/:]*:.*@."  # me:PASSWORD@host/db
     r"|(?:[\w.-]+@)?[\w.-]+:\d{4,5}(?:/\w*)?$"  # localhost:5432/db
     r"|\s*(?:host|hostaddr|dbname|service)\s*="  # libpq's other form
-    rf"|\s*{_CONNECTION_KEYWORD}.*[\s;]{_CONNECTION_KEYWORD}",
-    re.IGNORECASE | re.DOTALL,
+    rf"|\s*{_CONNECTION_KEYWORD}.*[\s;]{_CONNECTION_KEYWORD}"
 )
 _KEYWORD_PASSWORD = re.compile(r"(?:^|[\s;])(?:ssl)?password\s*=", re.IGNORECASE)
 
@@ -63,7 +60,7 @@ def parse(address: str) -> Url:
     if user:
         public += user.replace("@", "%40") + "@"
     public += place
-    if query := _without_secrets(query, secrets):
+    if query := query and _without_secrets(query, secrets):
         # With no slash before it, libpq would take an @ in the query for the end of a login.
         public += "?" + (query if "/" in place else query.replace("@", "%40"))
     return Url(scheme, public, secrets, well_formed=True)
@@ -74,9 +71,9 @@ def _split_at_host(rest: str, is_redis: bool) -> tuple[str, str]:
     if not is_redis and _NO_LOGIN.match(rest):
         return "", rest
     ends = [len(rest)]
-    if parameter := _PARAMETER.search(rest):
+    if "=" in rest and (parameter := re.search(_PARAMETER, rest)):
         ends.append(parameter.start())
-    if address := _BEFORE_ANY_QUERY.match(rest):
+    if "?" in rest and (address := re.match(_BEFORE_ANY_QUERY, rest)):
         ends.append(address.end())
     at = rest.rfind("@", 0, min(ends))
     return rest[: max(at, 0)], rest[at + 1 :]
@@ -88,9 +85,9 @@ def _without_secrets(query: str, secrets: dict[str, str]) -> str:
     secret = None
     for pair in query.split("&"):
         key, _, value = pair.partition("=")
-        if secret and not _PARAMETER.match(f"&{pair}"):
+        if secret and not re.match(_PARAMETER, f"&{pair}"):
             secrets[secret] += f"&{unquote(pair)}"
-        elif _SECRET_KEY.search(unquote(pair.rpartition("=")[0])):
+        elif re.search(_SECRET_KEY, unquote(pair.rpartition("=")[0])):
             secret = unquote(key).lower()
             secrets[secret] = unquote(value)
         else:
@@ -101,7 +98,7 @@ def _without_secrets(query: str, secrets: dict[str, str]) -> str:
 
 def is_garbled(address: str) -> bool:
     """Whether text with no `://` was meant for a server. As a folder's name it could show a password."""
-    return bool(_GARBLED_URL.match(address) or _NO_SCHEME.match(address) or _KEYWORD_PASSWORD.search(address))
+    return bool(re.match(_GARBLED_URL, address) or re.match(_NO_SCHEME, address) or _KEYWORD_PASSWORD.search(address))
 
 
 def redacted(address: str) -> str:

@@ -81,6 +81,9 @@ class Store(Protocol):
     def where(self) -> str:
         """An absolute path, or a URL without its password."""
 
+    def reach_ahead(self) -> None:
+        """Begin to connect, without waiting."""
+
     def others_can_write(self, name: str) -> bool:
         """Whether somebody else could have chosen the commands that the batch stores."""
 

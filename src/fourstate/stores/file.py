@@ -32,6 +32,9 @@ class FileStore:
     def _path(self, name: str) -> str:
         return os.path.join(self.where, name)
 
+    def reach_ahead(self) -> None:
+        pass
+
     def others_can_write(self, name: str) -> bool:
         folder = self._path(name)
         with self._reporting("read"):

@@ -82,20 +82,31 @@ class Link(Generic[Connection]):
         self._idle.append(connection)
         self._answered = time.monotonic()
         self._silent_until = 0.0
-        while stale := _take(self._pending):
-            stale.add_done_callback(lambda attempt: attempt.exception() or attempt.result().close())
+        self.give_up_dialling()
         return answer
 
     def _fresh(self) -> Connection:
         # A thread connects, so that a runner can go on minding its tasks while the server stays silent.
         attempt = _take(self._pending)
         if attempt is None or (attempt.done() and attempt.exception()):
-            attempt = Future()
-            threading.Thread(target=self._dial, args=(attempt,), name="fourstate-connect", daemon=True).start()
+            attempt = self._start_dialling()
         if not wait([attempt], _GLANCE if time.monotonic() < self._silent_until else self._timeout).done:
             self._pending.append(attempt)
             raise TimeoutError
         return attempt.result()
+
+    def _start_dialling(self) -> Future[Connection]:
+        attempt: Future[Connection] = Future()
+        threading.Thread(target=self._dial, args=(attempt,), name="fourstate-connect", daemon=True).start()
+        return attempt
+
+    def dial_ahead(self) -> None:
+        if not (self._idle or self._pending):
+            self._pending.append(self._start_dialling())
+
+    def give_up_dialling(self) -> None:
+        while stale := _take(self._pending):
+            stale.add_done_callback(lambda attempt: attempt.exception() or attempt.result().close())
 
     def _dial(self, attempt: Future[Connection]) -> None:
         try:

@@ -31,7 +31,7 @@ _NEEDED = {
 _SEND_BYTES = 1 << 18
 _AS_BYTES = {"decode_responses": False, "encoding": "utf-8"}  # a URL that other programs share may say otherwise
 # These match an error's class and words, since redis-py takes the code out of the errors that it has a class for.
-_PASSING = re.compile(r"\bBUSY|MASTERDOWN|MasterDown|READONLY|ReadOnly|NOREPLICAS")
+_PASSING = r"\bBUSY|MASTERDOWN|MasterDown|READONLY|ReadOnly|NOREPLICAS"
 _REMEDIES = {
     r"\bOOM\b|OutOfMemory": "Raise the server's `maxmemory`, or free some with `fourstate forget`",
     r"(?i:cluster|crossslot)|\b(Moved|Ask)Error|\b(MOVED|ASK) ": "Redis Cluster is not supported: name a single server",
@@ -52,6 +52,8 @@ class _Redis:
             self._assumes_durable = given.pop(_FLAG, "").lower() in ("yes", "true", "on", "1")
             kind = given.pop("connection_class", redis.Connection)
             defaults = {"socket_timeout": timeout, "protocol": 2, "password": os.environ.get("REDISCLI_AUTH")}
+            if hasattr(redis, "DriverInfo"):  # else it reads its own version from the disk, at each connection
+                defaults["driver_info"] = None
             self._connection = kind(**{**defaults, **given, **url.secrets, **_AS_BYTES})
         except (TypeError, ValueError, redis.RedisError) as error:
             raise UsageError(f"Redis cannot use the address {url.public}: {url.scrub(error)}.") from None
@@ -154,7 +156,7 @@ class _Redis:
         except (redis.RedisError, OSError) as error:
             why = self._url.scrub(error)
             signs = f"{type(error).__name__} {why}"
-            if not isinstance(error, redis.ResponseError) or _PASSING.search(signs):
+            if not isinstance(error, redis.ResponseError) or re.search(_PASSING, signs):
                 raise ConnectionError(why) from None
             remedy = next((text for sign, text in _REMEDIES.items() if re.search(sign, signs)), "Check the server")
             raise _Denied(

@@ -8,7 +8,6 @@ from __future__ import annotations
 
 import os
 import re
-import shutil
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
@@ -92,6 +91,9 @@ class RemoteStore:
         self.where = url.public
         self._link = Link(self.where, lambda timeout: connect(url, timeout))
 
+    def reach_ahead(self) -> None:
+        self._link.dial_ahead()
+
     def others_can_write(self, name: str) -> bool:
         return True
 
@@ -116,11 +118,14 @@ class RemoteStore:
             )
 
     def delete(self, name: str) -> None:
+        import shutil
+
         if key := self._find(name):
             self._link.call(lambda session: session.delete(key))
             shutil.rmtree(_local_folder(key), ignore_errors=True)
 
     def close(self) -> None:
+        self._link.give_up_dialling()
         self._link.close()
 
     def _find(self, name: str) -> Key | None:

@@ -18,10 +18,6 @@ ENDED_BY_THE_SIGNAL = "the signal also ended a program that it may have started"
 _CUT_OFF = (Cause.TIMEOUT, Cause.SIGNAL, "TimeoutError")  # the last is under `retry_on`
 
 
-def may_have_any(token: str) -> bool:
-    return token in marking.started or marking.UNCLAIMED in marking.started
-
-
 def were_cut_off(token: str) -> bool:
     """We kept the KeyboardInterrupt from the call, so it went on as if its program had done the work."""
     own = marking.started.get(token)
