@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import atexit
 import os
+import sys
 from collections.abc import (
     AsyncGenerator,
     Awaitable,
@@ -23,7 +24,7 @@ from weakref import WeakSet
 
 from fourstate.api.functions import FunctionRetry, FunctionRun, Manner, as_id
 from fourstate.api.location import Location
-from fourstate.api.values import Codec, ValueForm, rescue
+from fourstate.api.values import Codec, ValueForm
 from fourstate.core.decisions import NO_VALUE
 from fourstate.core.records import Work
 from fourstate.errors import UsageError
@@ -31,7 +32,6 @@ from fourstate.library import keywords
 from fourstate.library.keywords import CommandKeywords, Keywords, SendKeywords
 from fourstate.library.left_open import end_loops
 from fourstate.library.notices import say, say_each
-from fourstate.library.places import running_script
 from fourstate.library.report import Finished, Report
 from fourstate.library.waiting import results_of, tasks_of, wait_for
 from fourstate.library.watching import Watcher
@@ -64,7 +64,7 @@ class Batch:
         """`store` is a folder or a URL: by default `FOURSTATE_STORE`, or else `.fourstate`."""
         self.name = name
         self._location = Location.fixed(store, name)
-        self._script = running_script()
+        self._script = _running_script()
         self._client: Any = None  # that of the last `send`, for `stop`
 
     def __repr__(self) -> str:
@@ -176,6 +176,8 @@ class Batch:
 
     def rescue(self, id: str | int) -> Any:
         """The copy that was kept of a value that could not be stored. This unpickles it, so trust the store first."""
+        from fourstate.api.reading.stored_values import rescue
+
         with self._location.again() as location:
             return rescue(location, as_id(id))
 
@@ -335,3 +337,18 @@ def _close_loops() -> None:
 
 def _ids(ids: Ids) -> list[str]:
     return [as_id(id) for id in ([ids] if isinstance(ids, str | int) else ids)]
+
+
+def _running_script() -> str:
+    """The program that is running. A notebook or a prompt has no file, so its folder stands for it."""
+    main = sys.modules.get("__main__")
+    path: str | None = getattr(main, "__file__", None)
+    # A launcher (pytest, ipykernel, a task runner) is the same file for everything that it launches.
+    if path and os.path.isfile(path) and not _is_installed(path):
+        return os.path.realpath(path)
+    return f"Python in {os.getcwd()}"
+
+
+def _is_installed(path: str) -> bool:
+    beside_python = os.path.dirname(path) == os.path.dirname(sys.executable)
+    return beside_python or not {"site-packages", "dist-packages"}.isdisjoint(path.split(os.sep))

@@ -10,6 +10,7 @@ from rich.cells import cell_len
 
 from fourstate.core.ledger import Ledger
 from fourstate.core.records import Listed, Pause, Rows, Start
+from fourstate.library.watching import Watcher
 from fourstate.views.drawing import frame
 from fourstate.views.meter import Meter
 from fourstate.views.progress import Progress
@@ -33,8 +34,8 @@ def test_off_a_terminal_there_is_no_thread_and_notices_are_plain(capsys):
     before = threading.enumerate()
     with Progress(Ledger(), None) as progress, progress.hidden():
         assert threading.enumerate() == before
-        progress.say("a\x1b[2Jb")
-    assert capsys.readouterr() == ("", "a\\x1b[2Jb\n")
+        Watcher().notice("a\x1b[2Jb")
+    assert capsys.readouterr() == ("", "fourstate: a\\x1b[2Jb\n")
 
 
 def test_on_a_terminal_the_thread_ends_and_the_streams_are_put_back(capsys, monkeypatch):

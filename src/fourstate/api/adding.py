@@ -124,7 +124,9 @@ class Adder:
         if key is None and rule.startswith(BY_COLUMN):
             items = list(items)
             key = _field_named(items, rule.removeprefix(BY_COLUMN))
-        task_list, by_id, _ = Items(items, key).listed("once")
+        given = Items(items, key).listed("once")
+        task_list = given.task_list
+        by_id = given.by_id
         if self._has_other_ids_than(task_list):
             raise UsageError(
                 "These items get their ids in another way than the batch's tasks did, so nothing was added. "

@@ -123,7 +123,10 @@ class FunctionRun(Run):
         else:
             self._fingerprint.item_classes = self._given.classes
             self._sameness = Sameness(self._fingerprint, self.options, self.earlier)
-            task_list, items, self.row_ids = self._sameness.listed(self._given, self.listener.notice, self._to_record)
+            listed = self._sameness.listed(self._given, self.listener.notice, self._to_record)
+            task_list = listed.task_list
+            items = listed.by_id
+            self.row_ids = listed.row_ids
             order = self._order(task_list, items)
             items.update((id, item) for id, item in self.earlier_additions().items() if id not in items)
             self.recorded_work = RecordedWork(make_plan(self._sameness.work, os.getcwd(), options), items)

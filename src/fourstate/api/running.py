@@ -21,14 +21,13 @@ from fourstate.core.scheduling.gates import UNKNOWN_DEMANDS
 from fourstate.core.scheduling.stop_request import Stop, StopRequest
 from fourstate.core.spelling import either, option
 from fourstate.engine import lifecycle
-from fourstate.engine.executor import Executor
 from fourstate.engine.file_fields import fields_naming_files, paths_built_by
 from fourstate.engine.live_changes import Adapter
-from fourstate.engine.loop import Loop
+from fourstate.engine.loop import Executor, Loop
 from fourstate.engine.origins import Origin
 from fourstate.engine.run_setup import RunRequest
 from fourstate.errors import FourstateError
-from fourstate.log import batches, history, payloads
+from fourstate.log import batches, payloads
 from fourstate.log.journal import Journal
 from fourstate.stores.base import Position
 from fourstate.system.processes import in_forked_child
@@ -219,6 +218,8 @@ class Run(Adapter, ABC):
 
     def added_inputs(self, ids: list[str]) -> dict[str, Any]:
         """The inputs of tasks that were added just now. Only the new part of the log is read for them."""
+        from fourstate.log import history
+
         journal = self.runner.journal
         found = history.inputs(journal, set(ids), after=self._additions_read_to)
         self._additions_read_to = journal.position
@@ -231,6 +232,8 @@ class Run(Adapter, ABC):
         journal = self.earlier
         if journal is None or not journal.ledger.amendments.added:
             return {}
+        from fourstate.log import history
+
         ledger = journal.ledger
         return history.inputs(journal, ledger.amendments.added - ledger.amendments.private - ledger.removed)
 
@@ -362,6 +365,8 @@ class Run(Adapter, ABC):
 
     def stored_output(self, ids: Collection[str]) -> dict[str, Output]:
         """The command's stdout, for each of `ids` whose latest attempt at it finished."""
+        from fourstate.log import history
+
         return history.stored_output(self.runner.journal, ids)
 
 

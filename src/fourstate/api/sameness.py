@@ -22,7 +22,6 @@ from fourstate.core.tasklist.identity import fingerprint as canonical
 from fourstate.core.tasklist.reads import ABSENT
 from fourstate.executors.python.fingerprint import Fingerprint
 from fourstate.executors.python.items import Items, ListedItems
-from fourstate.log import history
 from fourstate.log.journal import Journal
 from fourstate.system.host import clock
 
@@ -133,6 +132,7 @@ class Sameness:
     def _as_released(self, items: list[Any], inputs: list[Any], ids: list[str] | None) -> list[Any]:
         """An item keeps the input that 0.1.0 recorded for it, until its content differs from what it is now."""
         from fourstate.executors.python.fingerprint import released
+        from fourstate.log import history
 
         fact = self._ledger.fact(_RELEASED_INPUTS)
         adopted = set(fact.data["digests"] if fact else ())

@@ -20,6 +20,7 @@ from fourstate.core.summary import has_hashed_ids
 from fourstate.errors import UsageError
 from fourstate.views import status as status_view
 from fourstate.views.names import Names
+from fourstate.views.words import is_terminal
 
 _PIPED_WIDTH = 100
 _BETWEEN_PIPED_LINES = 2.0
@@ -53,7 +54,6 @@ def status_command(location: Location, as_json: bool, check: bool, watch: bool) 
 
 def _watch(reader: Reader, *, quietly: bool) -> None:
     from fourstate.views.meter import Meter
-    from fourstate.views.progress import is_terminal
 
     meter = Meter(reader.ledger, names=Names(reader.ledger, reader.input_of))
     if is_terminal(sys.stdout):

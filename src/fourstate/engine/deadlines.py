@@ -10,7 +10,7 @@ from fourstate.core.quantities import seconds
 from fourstate.core.records import Start
 from fourstate.core.scheduling.proposal import Check
 from fourstate.core.states import Cause
-from fourstate.engine.executor import End
+from fourstate.engine.loop import End
 
 DEFAULT_INSPECT_TIMEOUT = 300.0  # seconds
 

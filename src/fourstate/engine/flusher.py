@@ -15,9 +15,10 @@ from typing import Any
 from fourstate.core.outcomes import is_success
 from fourstate.core.records import Record, Result
 from fourstate.core.spelling import option
+from fourstate.engine.liveness import unsynced
 from fourstate.errors import Busy, StoreError, UsageError
 from fourstate.log.journal import Journal
-from fourstate.stores.file_log import store_error
+from fourstate.stores.base import store_error
 
 _SECONDS_APART = 1.0
 _SECONDS_WORTH_A_NOTICE = 3.0
@@ -90,8 +91,6 @@ class Flusher:
     def log_progress(self) -> None:
         flushed = self._flushed
         if flushed and flushed is not self._logged:
-            from fourstate.engine.liveness import unsynced
-
             self._journal.commit(lambda: [unsynced.flushed_up_to(flushed, self._runner, self._host.now())])
             self._logged = flushed
 
@@ -119,7 +118,5 @@ class Flusher:
 
     def hold_the_rest(self) -> None:
         if self._latest is not self._flushed:
-            from fourstate.engine.liveness import unsynced
-
             self.log_progress()
             self._journal.commit(lambda: unsynced.holds(self._journal, self._runner, "the disk failed to sync"))

@@ -15,9 +15,8 @@ from fourstate.core.scheduling.proposal import Check, CheckKind
 from fourstate.core.scheduling.stop_request import StopRequest
 from fourstate.core.states import Cause
 from fourstate.engine.deadlines import Deadlines
-from fourstate.engine.executor import Dispatcher, Job
 from fourstate.engine.liveness import slots
-from fourstate.engine.loop import TICK
+from fourstate.engine.loop import TICK, Dispatcher, Job
 from fourstate.errors import FourstateError
 from fourstate.log.journal import Journal
 

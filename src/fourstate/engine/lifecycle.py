@@ -11,12 +11,10 @@ from fourstate.core.records import Header, Plan
 from fourstate.engine import origins
 from fourstate.engine.run_setup import name_runner
 from fourstate.errors import Busy, DamagedLog, StoreError, UsageError
-from fourstate.log import history
 from fourstate.log.batches import existing, find, make
 from fourstate.log.journal import Journal
 from fourstate.stores import DEFAULT_STORE, open_store
 from fourstate.stores.base import Store
-from fourstate.stores.file import FileStore
 
 
 def for_run(
@@ -98,6 +96,8 @@ def refuse_if_run_before(store: Store, name: str, origin: origins.Origin) -> Non
     origins.refuse_if_made_before(origin, store)
     beside = open_store(os.path.join(os.path.dirname(origin.source), DEFAULT_STORE))
     if beside.where != store.where and name in beside.batches():
+        from fourstate.log import history
+
         with existing(beside, name) as journal:
             if origin.purpose in map(purpose_of, history.works(journal)):
                 raise origins.made_before(origin, beside.where, name)
@@ -120,6 +120,8 @@ def is_a_copy(store: Store, journal: Journal) -> bool:
     plan = journal.ledger.plan
     if plan is None or not plan.folder or journal.log.server:
         return False
+    from fourstate.stores.file import FileStore
+
     first = FileStore(_first_store(plan))
     with suppress(StoreError, OSError):
         if not os.path.samefile(first.where, store.where) and (original := find(first, journal.log.name)):

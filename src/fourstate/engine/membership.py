@@ -53,8 +53,10 @@ class Membership:
         try:
             self._recovery.check_files(writing=True)
             setup = RunSetup(request, self._journal)
-            setup.records(self._recovery.look())  # refuses before recovery has written anything
-            setup.commit(self.presence.joined, self.recover)
+            ledger = self._journal.ledger
+            if ledger.runners:
+                setup.records(self._recovery.look())  # refuses before recovery has written anything
+            setup.commit(self.presence.joined, lambda: self.recover() if ledger.runners else Liveness())
         except BaseException as error:
             # If the log has this runner and its lock file is gone, a caller that lives on would pass for it.
             may_have_joined = self.id in self._journal.ledger.runners or isinstance(error, Unreachable)

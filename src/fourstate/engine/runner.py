@@ -19,10 +19,9 @@ from fourstate.core.scheduling.stop_request import Stop, StopRequest, Urgency
 from fourstate.core.states import Cause, StopReason
 from fourstate.engine.committer import LOST_START, Committer
 from fourstate.engine.deadlines import Deadlines
-from fourstate.engine.executor import Dispatcher, Job
 from fourstate.engine.flusher import Flusher, check_folder
 from fourstate.engine.live_changes import Adapter, LiveChanges, TakesEverything
-from fourstate.engine.loop import TICK
+from fourstate.engine.loop import TICK, Dispatcher, Job
 from fourstate.engine.membership import Membership
 from fourstate.engine.run_setup import RunRequest
 from fourstate.errors import Busy, FourstateError, StoreError, Unreachable

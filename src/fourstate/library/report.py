@@ -13,8 +13,7 @@ from fourstate.core.scheduling.stop_request import Stop
 from fourstate.core.spend import TotalSpend
 from fourstate.core.states import FAILED, INTERRUPTED, NO_TRACE, RUNNING, SUCCEEDED, State, StopReason
 from fourstate.errors import Incomplete, UsageError
-from fourstate.library.notices import say
-from fourstate.library.places import hints_for
+from fourstate.library.notices import hints_for, say
 from fourstate.views.words import some, tasks
 
 Value = TypeVar("Value", covariant=True)

@@ -13,8 +13,7 @@ from fourstate.api.reading import destination
 from fourstate.api.reading.details import show
 from fourstate.api.reading.reader import open_batch
 from fourstate.api.reading.table import Table
-from fourstate.library.notices import say
-from fourstate.library.places import hints_for
+from fourstate.library.notices import hints_for, say
 from fourstate.views import details
 from fourstate.views.table import TableWriter
 

@@ -5,18 +5,17 @@ from __future__ import annotations
 import sys
 from collections import deque
 from collections.abc import Callable, Sequence
-from contextlib import ExitStack, suppress
+from contextlib import AbstractContextManager, ExitStack, nullcontext, suppress
 from typing import Any
 
 from fourstate.api.functions import FunctionRun
 from fourstate.api.running import Listener, Run
 from fourstate.api.values import Moment, ValueForm
-from fourstate.core.ledger import Ledger
 from fourstate.core.records import Decision, Pause, Record, Result
 from fourstate.core.states import CLEARED, SUCCEEDED
+from fourstate.library.notices import say
 from fourstate.library.report import Finished, Report
-from fourstate.views.names import Names
-from fourstate.views.progress import Progress
+from fourstate.views.words import is_notebook, is_terminal
 
 
 class Watcher(Listener):
@@ -29,21 +28,25 @@ class Watcher(Listener):
         self._quiet = quiet
         self._wants_progress = progress
         self._run: Run | None = None
-        self._progress = Progress(Ledger(), None)
+        self._hidden: Callable[[], AbstractContextManager[None]] = nullcontext
         self._showing = ExitStack()
         self._last_pause: Pause | None = None
 
     def notice(self, text: str) -> None:
         if sys.stderr is not None:
-            with suppress(RuntimeError):  # a signal came in the middle of another write
-                self._progress.say(f"fourstate: {text}")
+            # The first is for a signal that came in the middle of another write.
+            with suppress(RuntimeError, OSError, ValueError), self._hidden():
+                say(text)
 
     def joined(self, run: Run) -> None:
         self._run = run
         self._ledger = run.ledger
-        if self._wants_progress:
-            names = Names(run.ledger, run.input_of)
-            self._progress = self._showing.enter_context(Progress(run.ledger, run.runner_id, names, run.activity_of))
+        if self._wants_progress and (is_terminal(sys.stderr) or is_notebook()):
+            from fourstate.views.names import Names
+            from fourstate.views.progress import Progress
+
+            progress = Progress(run.ledger, run.runner_id, Names(run.ledger, run.input_of), run.activity_of)
+            self._hidden = self._showing.enter_context(progress).hidden
         self._tell_of_pause(run)
 
     def recorded(self, records: Sequence[Record]) -> None:
@@ -99,6 +102,7 @@ class Watcher(Listener):
         self._last_pause = pause
         if run.options.get("wait") and pause.kind != "rate" and is_news:
             from fourstate.views import notices
+            from fourstate.views.names import Names
 
             self.notice(f"{notices.pause(pause, Names(run.ledger, run.input_of))} Waiting.")
 

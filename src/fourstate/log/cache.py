@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import re
-from contextlib import suppress
 from itertools import groupby, islice, repeat
 
 import msgspec
@@ -41,10 +40,9 @@ def save(log: Log, path: str, ledger: Ledger, position: Position) -> None:
         count = len(list(run))
         runs.append((task, count, Raw(msgspec.json.encode(list(islice(ids, count))))))
     body = msgspec.json.encode(_Saved(position, replace(ledger, tasks={}, reopened=[]), runs))
-    with suppress(OSError):
-        if log.server:
-            disk.make_folder(log.folder)
-        sealed.write(path, body)
+    if log.server:
+        disk.make_folder(log.folder)
+    sealed.write(path, body)
 
 
 def restore(log: Log, path: str, ledger: Ledger, brief: bool) -> Position:

@@ -9,12 +9,15 @@ from fourstate.core.records import FORMAT, Record
 from fourstate.errors import StoreError
 from fourstate.version import __version__
 
+_OUR_HEADER = b'{"type":"batch","format":%d,' % FORMAT
 _DECLARED = rb'(?m)^\{"type": ?"(?:batch|format)", ?"format": ?(\d{1,9})[,}]'
 _TYPE = rb'(?m)^\{"type": ?"([\w -]{1,40})"[,}]'
 
 
 def refuse_newer_format(lines: bytes, where: str) -> None:
     """`lines` need not have passed their check: a newer format may frame its commits in another way."""
+    if lines.startswith(_OUR_HEADER) and lines.count(b'"format"') == 1:  # spares most starts a pattern to compile
+        return
     declared = max(map(int, re.findall(_DECLARED, lines)), default=0)
     if declared > FORMAT:
         raise _needs_newer_release(where, f"is in format {declared}")

@@ -6,6 +6,7 @@ import os
 import re
 import sys
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from threading import RLock
 from typing import TYPE_CHECKING, TypeVar
 
@@ -15,13 +16,13 @@ from fourstate.core.transitions import IllegalMove
 from fourstate.errors import DamagedLog, Unreachable
 from fourstate.log import formats
 from fourstate.stores.base import Log, Position
-from fourstate.stores.file_log import FileLog
 from fourstate.system.host import THIS_HOST, Host
 from fourstate.system.shield import shielded
 from fourstate.version import __version__
 
 if TYPE_CHECKING:
     from fourstate.log.brief_failures import BriefFailures
+    from fourstate.stores.file_log import FileLog
 
 Records = TypeVar("Records", bound=Sequence[Record])
 WORTH_CACHING = 4_000_000
@@ -48,6 +49,14 @@ class Journal:
     def __exit__(self, *_: object) -> None:
         self.log.close()
 
+    @property
+    def _file(self) -> FileLog | None:
+        if self.log.server:
+            return None
+        from fourstate.stores.file_log import FileLog
+
+        return self.log if isinstance(self.log, FileLog) else None
+
     def start_over(self, log: Log) -> None:
         """Forget what was read, and read `log` from now on. The ledger stays the same object."""
         with self.lock:
@@ -60,8 +69,8 @@ class Journal:
         """Stand where an earlier journal of this log stood, in order to `scan` what it had seen."""
         self.ledger = ledger
         self.position = position
-        if isinstance(self.log, FileLog):
-            self.log.note_safe(position)
+        if file := self._file:
+            file.note_safe(position)
 
     @shielded
     def catch_up(self) -> None:
@@ -120,9 +129,10 @@ class Journal:
             return
         with self.lock:
             if self._cached is not None and self.position.offset - self._cached > WORTH_CACHING:
-                from fourstate.log import cache
+                with suppress(OSError):
+                    from fourstate.log import cache
 
-                cache.save(self.log, self._cache_path, self.ledger, self.position)
+                    cache.save(self.log, self._cache_path, self.ledger, self.position)
                 self._cached = self.position.offset
 
     def _read(self, after: Position) -> Iterator[tuple[bytes, Position]]:
@@ -133,8 +143,8 @@ class Journal:
                 yield block, end
                 after = end
         except DamagedLog:
-            if isinstance(self.log, FileLog):
-                formats.refuse_newer_format(self.log.unchecked(), self.log.where)
+            if file := self._file:
+                formats.refuse_newer_format(file.unchecked(), self.log.where)
             raise
 
     def _impossible(self, why: Exception, end: Position) -> DamagedLog:

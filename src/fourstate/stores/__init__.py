@@ -6,7 +6,6 @@ import os
 
 from fourstate.errors import UsageError, missing_extra
 from fourstate.stores.base import Store
-from fourstate.stores.file import FileStore
 
 DEFAULT_STORE = ".fourstate"
 _FORMS = "Use a folder, postgresql://USER@HOST:PORT/DATABASE or redis://HOST:PORT/NUMBER."
@@ -19,11 +18,11 @@ def open_store(address: str | os.PathLike[str] | None) -> Store:
     """The store at a path or URL; by default `FOURSTATE_STORE`, or else `.fourstate`."""
     text = os.fspath(address or os.environ.get("FOURSTATE_STORE") or DEFAULT_STORE)
     if _is_plain_path(text):
-        return FileStore(text)
+        return _in_folder(text)
     from fourstate.stores import addresses
 
     if "://" not in text and (os.path.isdir(text) or not addresses.is_garbled(text)):
-        return FileStore(text)
+        return _in_folder(text)
     url = addresses.parse(text)
     if "://" not in text:
         raise UsageError(f"The store's address looks like a server's, but is no URL. {_FORMS} {_ODD_FOLDER}")
@@ -43,6 +42,12 @@ def open_store(address: str | os.PathLike[str] | None) -> Store:
     except ImportError as error:
         raise missing_extra(kind, f"A {url.scheme}:// store ({str(error).splitlines()[0]})") from None
     return RemoteStore(url, driver.connect)
+
+
+def _in_folder(path: str) -> Store:
+    from fourstate.stores.file import FileStore
+
+    return FileStore(path)
 
 
 def redacted(address: str | os.PathLike[str]) -> str:

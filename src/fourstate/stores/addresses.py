@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import re
-from typing import NamedTuple
 from urllib.parse import unquote
+
+from msgspec import Struct
 
 # People paste passwords without escaping them, so a ? may be part of one. The query begins at a parameter that a
 # driver knows, or at any parameter that follows a whole address.
@@ -26,10 +27,10 @@ _NO_SCHEME = (
     r"|\s*(?:host|hostaddr|dbname|service)\s*="  # libpq's other form
     rf"|\s*{_CONNECTION_KEYWORD}.*[\s;]{_CONNECTION_KEYWORD}"
 )
-_KEYWORD_PASSWORD = re.compile(r"(?:^|[\s;])(?:ssl)?password\s*=", re.IGNORECASE)
+_KEYWORD_PASSWORD = r"(?i)(?:^|[\s;])(?:ssl)?password\s*="
 
 
-class Url(NamedTuple):
+class Url(Struct, frozen=True):
     scheme: str
     public: str  # the URL without its secrets
     secrets: dict[str, str]  # by parameter name
@@ -54,7 +55,7 @@ def parse(address: str) -> Url:
         user = ""
     secrets = {"password": unquote(password)} if password else {}
     place, _, query = rest.partition("?")
-    if not _HOSTS.fullmatch(place.partition("/")[0]) or _KEYWORD_PASSWORD.search(place) or "&" in place:
+    if not _HOSTS.fullmatch(place.partition("/")[0]) or _has_password_keyword(place) or "&" in place:
         return Url(scheme, f"{scheme}://…", secrets, well_formed=False)
     public = f"{scheme}://"
     if user:
@@ -64,6 +65,10 @@ def parse(address: str) -> Url:
         # With no slash before it, libpq would take an @ in the query for the end of a login.
         public += "?" + (query if "/" in place else query.replace("@", "%40"))
     return Url(scheme, public, secrets, well_formed=True)
+
+
+def _has_password_keyword(text: str) -> bool:
+    return "=" in text and re.search(_KEYWORD_PASSWORD, text) is not None
 
 
 def _split_at_host(rest: str, is_redis: bool) -> tuple[str, str]:
@@ -98,7 +103,7 @@ def _without_secrets(query: str, secrets: dict[str, str]) -> str:
 
 def is_garbled(address: str) -> bool:
     """Whether text with no `://` was meant for a server. As a folder's name it could show a password."""
-    return bool(re.match(_GARBLED_URL, address) or re.match(_NO_SCHEME, address) or _KEYWORD_PASSWORD.search(address))
+    return bool(re.match(_GARBLED_URL, address) or re.match(_NO_SCHEME, address) or _has_password_keyword(address))
 
 
 def redacted(address: str) -> str:

@@ -2,11 +2,28 @@
 
 from __future__ import annotations
 
+import errno
 from collections.abc import Iterator
 from contextlib import AbstractContextManager
 from typing import NamedTuple, Protocol
 
+from fourstate.errors import StoreError
 from fourstate.system.host import Host
+
+_REMEDIES = {
+    errno.EFBIG: "Raise the limit on a file's size (`ulimit -f`), then run it again.",
+    errno.EPERM: "Mend its permissions, or choose another store.",
+    errno.ENOSPC: "Free some space, then run it again.",
+    errno.EDQUOT: "Free some space, then run it again.",
+    errno.EACCES: "Mend its permissions, or choose another store.",
+    errno.EROFS: "Make it writable, or choose another store.",
+    errno.EMFILE: "Run fewer jobs, or raise the limit with `ulimit -n`.",
+}
+
+
+def store_error(doing: str, error: OSError) -> StoreError:
+    remedy = _REMEDIES.get(error.errno or 0, "Check the disk and the path, then run it again.")
+    return StoreError(f"Cannot {doing}: {error.strerror or error}. Nothing more starts. {remedy}")
 
 
 class Position(NamedTuple):

@@ -9,7 +9,7 @@ from contextlib import contextmanager
 
 from fourstate.core.spelling import option
 from fourstate.errors import DamagedLog
-from fourstate.stores.base import Position
+from fourstate.stores.base import Position, store_error
 from fourstate.stores.file_log import (
     DISPLACED_NAME,
     LOG_NAME,
@@ -17,7 +17,6 @@ from fourstate.stores.file_log import (
     displaced_advice,
     ignore_in_git,
     is_batch,
-    store_error,
 )
 from fourstate.stores.framing import frame
 from fourstate.system import disk

@@ -11,7 +11,7 @@ from contextlib import contextmanager, suppress
 from fourstate.core.spelling import option
 from fourstate.errors import Busy, DamagedLog, StoreError
 from fourstate.stores import framing
-from fourstate.stores.base import Position
+from fourstate.stores.base import Position, store_error
 from fourstate.system import disk
 from fourstate.system.host import THIS_HOST, Host
 
@@ -21,20 +21,6 @@ LOCK_PATIENCE = 10.0
 _BLOCK = 1 << 18
 _TIME_TO_DELETE = 0.3  # seconds: files that came back at once would make `rm -r` fail
 _SUPERSEDED = 0  # the mode of a deleted log that goes on in another file
-_REMEDIES = {
-    errno.EFBIG: "Raise the limit on a file's size (`ulimit -f`), then run it again.",
-    errno.EPERM: "Mend its permissions, or choose another store.",
-    errno.ENOSPC: "Free some space, then run it again.",
-    errno.EDQUOT: "Free some space, then run it again.",
-    errno.EACCES: "Mend its permissions, or choose another store.",
-    errno.EROFS: "Make it writable, or choose another store.",
-    errno.EMFILE: "Run fewer jobs, or raise the limit with `ulimit -n`.",
-}
-
-
-def store_error(doing: str, error: OSError) -> StoreError:
-    remedy = _REMEDIES.get(error.errno or 0, "Check the disk and the path, then run it again.")
-    return StoreError(f"Cannot {doing}: {error.strerror or error}. Nothing more starts. {remedy}")
 
 
 def displaced_advice(kept: str) -> str:

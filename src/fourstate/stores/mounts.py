@@ -14,7 +14,7 @@ from fourstate.system.filesystems import is_on_network
 
 def refuse_second_host(log: Log, host: str, hosts_at_work: Collection[str], *, writing: bool) -> None:
     """The first host to write a batch on a network filesystem owns it. Others may read it while it is at rest."""
-    if log.server or not (writing or hosts_at_work):
+    if not (writing or hosts_at_work):
         return
     note = f"{log.folder}/host"
     others = sorted(set(hosts_at_work) - {host})

@@ -8,6 +8,7 @@ from contextlib import suppress
 from hashlib import sha1
 from pathlib import Path
 from typing import Any
+from urllib.parse import urlsplit
 
 import redis
 from redis.connection import parse_url
@@ -47,7 +48,7 @@ class _Redis:
         self._url = url
         try:
             given: dict[str, Any] = parse_url(url.public)  # type: ignore[no-untyped-call]
-            if not re.fullmatch(r"[^/]*//[^/?]*(/\d*)?(\?.*)?", url.public):
+            if (database := urlsplit(url.public).path[1:]) and not database.isdecimal():
                 raise ValueError("its path must be the number of a database")
             self._assumes_durable = given.pop(_FLAG, "").lower() in ("yes", "true", "on", "1")
             kind = given.pop("connection_class", redis.Connection)
@@ -135,7 +136,7 @@ class _Redis:
 
     def _run(self, operation: str, key: Key, *values: object) -> Any:
         parts = (f"{_PREFIX}:{key.token}:{part}" for part in ("log", "waiting", "leases", "files"))
-        arguments = (6, _NAMES, f"{_PREFIX}:heads", *parts, operation, *key, *values)
+        arguments = (6, _NAMES, f"{_PREFIX}:heads", *parts, operation, key.token, key.name, *values)
         try:
             return self._command("EVALSHA", _SCRIPT_ID, *arguments)
         except redis.exceptions.NoScriptError:

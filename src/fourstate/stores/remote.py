@@ -11,8 +11,10 @@ import re
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from typing import NamedTuple, Protocol, TypeVar
+from typing import Protocol, TypeVar
 from zlib import crc32
+
+from msgspec import Struct
 
 from fourstate.errors import DamagedLog, StoreError, Unreachable
 from fourstate.stores import framing
@@ -34,12 +36,12 @@ _LONGEST_NAP = 0.03
 Answer = TypeVar("Answer")
 
 
-class Key(NamedTuple):
+class Key(Struct, frozen=True):
     token: str  # random, so that no later batch of the same name is taken for this one
     name: str
 
 
-class Page(NamedTuple):
+class Page(Struct, frozen=True):
     size: int  # of the whole log
     crc: int  # of the commit that ends where the page begins; -1 if none does
     data: bytes
@@ -103,7 +105,7 @@ class RemoteStore:
     def open(self, name: str) -> RemoteLog | None:
         key = self._find(name)
         warning = self._link.call(lambda session: session.warning)
-        return key and RemoteLog(self._link, key, self.where, [warning] if warning else [])
+        return RemoteLog(self._link, key, self.where, [warning] if warning else []) if key else None
 
     def create(self, name: str, header: bytes) -> None:
         key = Key(os.urandom(16).hex(), name)

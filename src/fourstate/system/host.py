@@ -6,6 +6,7 @@ import os
 import threading
 import time
 from collections.abc import Callable, Iterable
+from functools import cache
 
 from fourstate.system import disk, filesystems, processes
 from fourstate.system.kernel import native
@@ -22,12 +23,17 @@ def host_name() -> str:
 
 
 def user_name() -> str:
+    return _name_of(os.geteuid())
+
+
+@cache
+def _name_of(user: int) -> str:
     import pwd
 
     try:
-        return pwd.getpwuid(os.geteuid()).pw_name
+        return pwd.getpwuid(user).pw_name
     except KeyError:
-        return str(os.geteuid())
+        return str(user)
 
 
 class Host:

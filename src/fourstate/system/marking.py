@@ -12,15 +12,24 @@ import subprocess
 from collections import defaultdict
 from collections.abc import Callable
 from functools import wraps
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from fourstate.system.facts import TOKEN_VARIABLE
-from fourstate.system.popens import Helper, Popens
 from fourstate.system.processes import Process
+
+if TYPE_CHECKING:
+    from fourstate.system.popens import Popens
 
 _ARGUMENTS_BEFORE_ENV = 10
 
-started: defaultdict[str, Popens] = defaultdict(Popens)
+
+def _no_programs() -> Popens:
+    from fourstate.system.popens import Popens
+
+    return Popens()
+
+
+started: defaultdict[str, Popens] = defaultdict(_no_programs)
 """By token. Whoever ends an attempt takes its entry out."""
 UNCLAIMED = ""
 """The token of those that no task is known to have started, as from a thread of a function's own."""
@@ -32,7 +41,7 @@ def keep_unclaimed(helpers: list[Process]) -> None:
     global _keeps_unclaimed
     _keeps_unclaimed = True
     for helper in filter(Process.alive, helpers):
-        started[UNCLAIMED].add(Helper(helper))
+        started[UNCLAIMED].add_helper(helper)
 
 
 def forget_unclaimed() -> None:

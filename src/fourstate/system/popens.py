@@ -56,6 +56,9 @@ class Popens:
             if os.getpgid(program.pid) != os.getpgrp():
                 self._apart.add(program.pid)
 
+    def add_helper(self, process: Process) -> None:
+        self.add(Helper(process))
+
     def _let_go_of_the_ended(self) -> None:
         """To keep one keeps its pipes open. Polling it would take its exit code from asyncio."""
         self._kept = [one for one in self._kept if one.returncode is None and native.born(one.pid) is not None]

@@ -10,7 +10,7 @@ from threading import Event, RLock, Thread
 from typing import TYPE_CHECKING, Any, TextIO
 
 from fourstate.core.ledger import Ledger
-from fourstate.views.words import plain
+from fourstate.views.words import is_notebook, is_terminal
 
 if TYPE_CHECKING:
     from fourstate.views.drawing import NotebookScreen, TerminalScreen
@@ -18,13 +18,6 @@ if TYPE_CHECKING:
 _FIRST_FRAME = 0.5  # a shorter run draws nothing, and never imports rich
 _BETWEEN_FRAMES = 0.2
 _AFTER_CLEARING = 0.04
-
-
-def is_terminal(stream: TextIO | None) -> bool:
-    """Whether `stream` is a terminal that can be drawn on."""
-    with suppress(AttributeError, ValueError):  # a stand-in for a stream, or closed
-        return stream is not None and stream.isatty() and os.environ.get("TERM") != "dumb"
-    return False
 
 
 class Progress:
@@ -47,7 +40,7 @@ class Progress:
         self.wanted: Callable[[], bool] = lambda: True  # once false, the screen is somebody else's
 
     def __enter__(self) -> Progress:
-        if type(sys.stderr).__module__.startswith("ipykernel") and "IPython.display" in sys.modules:
+        if is_notebook():
             from fourstate.views.drawing import NotebookScreen
 
             self._screen = NotebookScreen()
@@ -68,11 +61,6 @@ class Progress:
 
     def __exit__(self, *_: object) -> None:
         self._undo.close()
-
-    def say(self, text: str) -> None:
-        """Print a notice above the progress."""
-        with self.hidden(), suppress(OSError, ValueError):
-            print(plain(text), file=sys.stderr, flush=True)
 
     @contextmanager
     def hidden(self) -> Iterator[None]:

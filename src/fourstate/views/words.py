@@ -1,10 +1,14 @@
-"""Pieces of text that every view shares."""
+"""What every view shares: pieces of text, and what kind of screen there is."""
 
 from __future__ import annotations
 
+import os
 import re
+import sys
 import time
 from collections.abc import Sequence
+from contextlib import suppress
+from typing import TextIO
 
 from msgspec import Struct
 
@@ -122,3 +126,14 @@ def some(ids: Sequence[str], count: int, room: int) -> str:
 def only_ignored(paths: Sequence[str]) -> str:
     """What an agent did whose branch shows no change."""
     return f"changed only files that git ignores, such as {one_line(', '.join(paths), 200)}"
+
+
+def is_terminal(stream: TextIO | None) -> bool:
+    """Whether `stream` is a terminal that can be drawn on."""
+    with suppress(AttributeError, ValueError):  # a stand-in for a stream, or closed
+        return stream is not None and stream.isatty() and os.environ.get("TERM") != "dumb"
+    return False
+
+
+def is_notebook() -> bool:
+    return type(sys.stderr).__module__.startswith("ipykernel") and "IPython.display" in sys.modules

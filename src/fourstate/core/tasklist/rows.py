@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping
 from functools import lru_cache
 from typing import Any
-from unicodedata import normalize
 
 import msgspec
 
@@ -19,6 +18,8 @@ Item = str | Mapping[str, str]
 @lru_cache(maxsize=4096)
 def column_key(name: str) -> str:
     """The form in which two spellings of one column name are equal."""
+    from unicodedata import normalize
+
     return "_".join(normalize("NFC", name).casefold().replace("_", " ").split())
 
 

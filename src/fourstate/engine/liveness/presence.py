@@ -12,8 +12,7 @@ from msgspec.structs import replace
 from fourstate.core.records import Joined, Result, decode, encode
 from fourstate.engine.liveness import live_folder, slots
 from fourstate.log import payloads
-from fourstate.stores.base import Log, Server
-from fourstate.stores.file_log import store_error
+from fourstate.stores.base import Log, Server, store_error
 from fourstate.system import disk
 from fourstate.system.host import Host, user_name
 from fourstate.system.processes import in_forked_child
@@ -75,7 +74,8 @@ class Presence:
         return presence_path(self._log, self.joined.runner)
 
     def _hold(self) -> None:
-        disk.make_folder(live_folder(self._log))
+        disk.make_folder(self._log.folder)
+        disk.make_folder(live_folder(self._log), durably=False)  # `_keep` syncs it, if it comes to matter
         self._drop_lock()
         draft = f"{self._path}.draft"  # so that the file is never there without its lock
         self._fd = disk.create(draft)
@@ -107,6 +107,7 @@ class Presence:
                 return False
             self._host.sync(self._fd)
             disk.sync_folder(live_folder(self._log))
+            disk.sync_folder(self._log.folder)
             return os.fstat(self._fd).st_nlink > 0
         except OSError:
             return False

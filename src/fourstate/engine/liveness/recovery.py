@@ -47,10 +47,9 @@ from fourstate.core.records import Joined, Left, Record, Result, Start
 from fourstate.core.spend import UNREPORTED
 from fourstate.core.states import INTERRUPTED, PRESUMED, Cause, StopReason
 from fourstate.core.transitions import UNTOUCHED
-from fourstate.engine.liveness import Liveness, presence, slots
+from fourstate.engine.liveness import Liveness, presence, slots, unsynced
 from fourstate.errors import DamagedLog
 from fourstate.log.journal import Journal
-from fourstate.stores import mounts
 from fourstate.system import disk
 from fourstate.system.processes import Process, Trail
 
@@ -85,7 +84,10 @@ class Recovery:
         marks = slots.marks(self._log)
         self._journal.catch_up()
         hosts = {runner.host for runner in self._journal.ledger.runners.values()}
-        mounts.refuse_second_host(self._log, self._host.name(), hosts, writing=writing)
+        if self._log.server is None:
+            from fourstate.stores.mounts import refuse_second_host
+
+            refuse_second_host(self._log, self._host.name(), hosts, writing=writing)
         for path, mark in marks.items():
             if mark and mark.commit > self._journal.position.commit:
                 self._log.notices.clear()  # what looked torn had been acknowledged
@@ -223,8 +225,6 @@ class Recovery:
         return None if self._flushed_for.get(runner.runner, True) else "the disk failed to sync"
 
     def _hold_unflushed(self, runner: Joined, liveness: Liveness, why: str) -> None:
-        from fourstate.engine.liveness import unsynced
-
         ledger = self._journal.ledger
         if ledger.omitted:
             self._journal.read_in_full()

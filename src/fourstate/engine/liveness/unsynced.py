@@ -16,7 +16,6 @@ from fourstate.core.ledger import Ledger
 from fourstate.core.outcomes import is_success
 from fourstate.core.records import Decision, Fact, Result, Start
 from fourstate.core.states import FAILED, INSPECT, INTERRUPTED, PERSON, SUCCEEDED, Cause, Verdict
-from fourstate.log import history
 from fourstate.log.journal import Journal
 
 FLUSHED = "flushed"
@@ -52,6 +51,8 @@ def _last_covered(journal: Journal, runner: str) -> list[Any] | None:
 
 
 def _exposed(journal: Journal, runner: str, coming: Iterable[Result]) -> dict[str, _Exposed]:
+    from fourstate.log import history
+
     last_covered = _last_covered(journal, runner)
     in_hand: set[str] = set()
     exposed: dict[str, _Exposed] = {}

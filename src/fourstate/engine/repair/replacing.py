@@ -15,7 +15,8 @@ from fourstate.engine.liveness.recovery import Recovery
 from fourstate.engine.repair.in_memory import Rebuilt, rebuild
 from fourstate.errors import Busy, DamagedLog, StoreError
 from fourstate.log.journal import Journal
-from fourstate.stores.file_log import LOG_NAME, FileLog, store_error
+from fourstate.stores.base import store_error
+from fourstate.stores.file_log import LOG_NAME, FileLog
 from fourstate.system import disk, processes
 
 

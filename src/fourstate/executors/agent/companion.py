@@ -24,7 +24,7 @@ from fourstate.core.outcomes import Outcome
 from fourstate.core.records import Continuation
 from fourstate.core.scheduling.stop_request import Urgency
 from fourstate.core.states import FAILED, INTERRUPTED, SUCCEEDED, Cause
-from fourstate.engine.executor import Dispatcher
+from fourstate.engine.loop import Dispatcher
 from fourstate.executors.agent.changes import with_changes_noted, with_tree_noted
 from fourstate.executors.agent.verdicts import ErrorReader, denied
 from fourstate.executors.agent.watcher import EventWatcher, record_conversation

@@ -13,8 +13,8 @@ from fourstate.core.outcomes import Outcome
 from fourstate.core.records import Start
 from fourstate.core.scheduling.stop_request import Stop, Urgency
 from fourstate.core.states import INTERRUPTED, Cause, StopReason
-from fourstate.engine.executor import Dispatcher, End
 from fourstate.engine.liveness import slots
+from fourstate.engine.loop import Dispatcher, End
 from fourstate.errors import FourstateError
 from fourstate.executors.command.capture import Capture
 from fourstate.executors.command.command_lines import CommandLines
@@ -22,8 +22,7 @@ from fourstate.executors.command.context import Context
 from fourstate.executors.command.exits import ExitReader
 from fourstate.executors.command.phases import CommandAttempt, Companion, Echo
 from fourstate.executors.command.side_work import SideWork
-from fourstate.stores.base import Log
-from fourstate.stores.file_log import store_error
+from fourstate.stores.base import Log, store_error
 from fourstate.system import processes
 from fourstate.system.children import Child, Children, Sink
 
@@ -87,7 +86,9 @@ class Attempts:
 
     def end(self, ends: Sequence[End]) -> None:
         causes: dict[Child, Cause] = {}
-        for job, cause in ends:
+        for end in ends:
+            job = end.job
+            cause = end.cause
             if child := self._running.get(job.slot):
                 causes[child] = cause
             elif attempt := self._preparing.get(job.slot):

@@ -12,8 +12,7 @@ from fourstate.core.options import CommandOptions
 from fourstate.core.quantities import seconds
 from fourstate.core.records import Record, Start
 from fourstate.core.scheduling.stop_request import Urgency
-from fourstate.engine.executor import Dispatcher, End, Executor, Job
-from fourstate.engine.loop import TICK
+from fourstate.engine.loop import TICK, Dispatcher, End, Executor, Job
 from fourstate.executors.command.attempts import Attempts
 from fourstate.executors.command.command_lines import CommandLines
 from fourstate.executors.command.context import Context

@@ -6,6 +6,7 @@ import signal
 import time
 from collections.abc import Sequence
 
+from fourstate.core.colours import without_colours
 from fourstate.core.limits import LimitHit
 from fourstate.core.options import CommandOptions
 from fourstate.core.outcomes import Outcome
@@ -72,8 +73,6 @@ def describe_exit(code: int) -> str:
 
 def last_line(out: bytes, err: bytes = b"") -> str:
     """The last line that says anything, from stderr if it has one."""
-    from fourstate.core.colours import without_colours
-
     output = err.rstrip() or out.rstrip()
     text = without_colours(output[-8 * _LONGEST_DETAIL :].decode(errors="replace"))
     said = (line.strip() for line in reversed(text.splitlines()) if line.strip())

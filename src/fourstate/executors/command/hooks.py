@@ -10,8 +10,8 @@ from msgspec import Struct
 from fourstate.core.decisions import BY_INSPECTION, DecisionDraft
 from fourstate.core.scheduling.proposal import Check, CheckKind
 from fourstate.core.states import Cause, Verdict
-from fourstate.engine.executor import Dispatcher, End
 from fourstate.engine.liveness import slots
+from fourstate.engine.loop import Dispatcher, End
 from fourstate.errors import FourstateError
 from fourstate.executors.command.command_lines import CommandLines, Launch
 from fourstate.executors.command.context import Context
@@ -82,7 +82,7 @@ class Hooks:
         return BatchTrees(journal).folder_to_inspect(check.id, env)
 
     def end(self, ends: Sequence[End]) -> None:
-        self.children.end({self._asking[job.slot]: cause for job, cause in ends if job.slot in self._asking})
+        self.children.end({self._asking[end.job.slot]: end.cause for end in ends if end.job.slot in self._asking})
 
     def run(
         self,

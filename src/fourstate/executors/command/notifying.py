@@ -17,7 +17,7 @@ from fourstate.core.records import Decision, Hold, Pause, Record, Result
 from fourstate.core.scheduling.stop_request import Stop
 from fourstate.core.states import FAILED, INSPECT, Cause, StopReason
 from fourstate.engine.deadlines import DEFAULT_INSPECT_TIMEOUT
-from fourstate.engine.executor import Dispatcher
+from fourstate.engine.loop import Dispatcher
 from fourstate.executors.command.command_lines import CommandLines
 from fourstate.executors.command.exits import last_line
 from fourstate.executors.command.hooks import HookExit, Hooks

@@ -15,7 +15,7 @@ from typing import Any
 from fourstate.core.outcomes import Outcome
 from fourstate.core.records import Record, Start
 from fourstate.core.states import Cause
-from fourstate.engine.executor import Dispatcher
+from fourstate.engine.loop import Dispatcher
 from fourstate.executors.command.capture import Capture
 from fourstate.executors.command.command_lines import Launch
 from fourstate.log.journal import Journal

@@ -19,7 +19,7 @@ from fourstate.core.states import RUNNING, Cause
 from fourstate.core.tasklist.fingerprints import is_same
 from fourstate.engine.liveness import slots
 from fourstate.errors import UsageError
-from fourstate.executors.python import calls, functions, step_files, values
+from fourstate.executors.python import calls, functions, started_programs, step_files, values
 from fourstate.executors.python.calls import Cut
 from fourstate.executors.python.spending import Spending
 from fourstate.log.journal import Journal
@@ -86,8 +86,6 @@ def with_its_programs(attempt: Attempt, outcome: Outcome) -> Outcome:
     """The outcome of a call that has just ended, in the light of any programs that it started. It may wait."""
     if not (marking.started and has_started_programs(attempt)):  # the first test spares most calls the second
         return outcome
-    from fourstate.executors.python import started_programs
-
     return started_programs.settled(str(_token_of(attempt)), outcome)
 
 
@@ -234,11 +232,8 @@ class Attempt:
     def _end(self, name: str, value: Raw) -> bytes:
         if self._was_broken_into:
             raise Cut(self._cut or Cause.TIMEOUT, f"cut off in the step {name!r}")
-        if has_started_programs(self):
-            from fourstate.executors.python import started_programs
-
-            if started_programs.were_cut_off(str(_token_of(self))):
-                raise Cut(Cause.SIGNAL, started_programs.ENDED_BY_THE_SIGNAL)
+        if has_started_programs(self) and started_programs.were_cut_off(str(_token_of(self))):
+            raise Cut(Cause.SIGNAL, started_programs.ENDED_BY_THE_SIGNAL)
         inline, file = values.place(self._home.journal.log, value)
         stamp = step_files.only_read(self._stamps)
         self._record(

@@ -18,8 +18,8 @@ from fourstate.core.scheduling.proposal import Check
 from fourstate.core.scheduling.stop_request import Stop
 from fourstate.core.states import Cause, StopReason
 from fourstate.engine.deadlines import DEFAULT_INSPECT_TIMEOUT
-from fourstate.engine.executor import Dispatcher, Executor
 from fourstate.engine.liveness import slots
+from fourstate.engine.loop import Dispatcher, Executor
 from fourstate.errors import UsageError
 from fourstate.executors.python import calls, values
 from fourstate.executors.python.attempt import Attempt, running, track_children, with_its_programs

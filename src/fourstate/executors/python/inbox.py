@@ -12,7 +12,7 @@ from typing import Any
 from fourstate.core.records import Start
 from fourstate.core.scheduling.proposal import Check
 from fourstate.core.states import Cause
-from fourstate.engine.executor import End, Job
+from fourstate.engine.loop import End, Job
 from fourstate.executors.python import calls
 from fourstate.executors.python.executor import FunctionExecutor
 

@@ -5,9 +5,10 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from itertools import islice
-from typing import Any, NamedTuple
+from typing import Any
 
 import msgspec
+from msgspec import Struct
 
 from fourstate.core.spelling import abridged
 from fourstate.core.tasklist.identity import BY_COLUMN, BY_HASH, BY_TEXT, TaskList, check_size, distinct, hashed_id
@@ -22,7 +23,7 @@ InputsAdapter = Callable[[list[Any], list[Any], list[str] | None], list[Any]]
 """From the items, their inputs and their ids (None if those depend on the inputs), the inputs to record."""
 
 
-class ListedItems(NamedTuple):
+class ListedItems(Struct, frozen=True):
     task_list: TaskList
     by_id: dict[str, Any]
     row_ids: list[str] | None  # for a frame or a column, each row's task. Identical rows may share one

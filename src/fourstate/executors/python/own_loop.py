@@ -8,7 +8,7 @@ from typing import Any, Generic, TypeVar
 from fourstate.core.outcomes import Outcome
 from fourstate.core.records import Start
 from fourstate.core.states import INTERRUPTED, Cause
-from fourstate.engine.executor import Job
+from fourstate.engine.loop import Job
 from fourstate.errors import FourstateError, UsageError
 from fourstate.executors.python.alarm import TimeLimit
 from fourstate.executors.python.attempt import Attempt, running, with_its_programs

@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from fourstate.core.ledger import BASE_FACT
 from fourstate.core.outcomes import Outcome
 from fourstate.core.states import FAILED, SUCCEEDED
-from fourstate.engine.executor import Dispatcher
+from fourstate.engine.loop import Dispatcher
 from fourstate.executors.command.command_lines import CommandLines
 from fourstate.executors.command.phases import CommandAttempt, Companion
 from fourstate.executors.command.worktrees.batch_trees import (
