@@ -2,6 +2,7 @@
 
 import json
 import os
+import signal
 import subprocess
 
 import psutil
@@ -139,6 +140,16 @@ def test_a_pause_holds_a_live_run_and_ends_a_later_one(shell):
     assert "fourstate unpause" in shell("resume", code=75).stderr
     assert shell("resume", "--dry-run").stdout == ""
     shell("resume", "--now")
+
+
+def test_a_stray_signal_does_not_pass_for_a_run_that_has_detached(shell):
+    shell.write_list("a")
+    shell.write("hold-a")
+    started = shell.start("run", "list.txt", "-c", "sh task.sh {}; exit 1")
+    until(shell.lines)
+    started.popen.send_signal(signal.SIGURG)
+    shell.remove("hold-a")
+    assert started.wait() == 1
 
 
 def test_a_detached_run_is_checked_first_and_then_outlives_its_caller(shell):

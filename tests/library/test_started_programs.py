@@ -61,6 +61,7 @@ PRESSED = {
     "not waited for, in a coroutine": 'asyncio.run(batch.amap(aread, ["a"]))',
     "a helper from before the run": f'{HELPER}; batch.map(ask, ["a"])',
     "a helper, asked in a thread": f'{HELPER}; batch.map(ask, ["a"], jobs=2)',
+    "it catches that, and exits with 0": 'SCRIPT = f"trap \'exit 0\' INT; {SCRIPT}"; batch.map(call, ["a"])',
     "in a thread of its own": 'batch.map(lambda item: ThreadPoolExecutor(1).submit(call, item).result(), ["a"])',
 }
 
@@ -127,8 +128,9 @@ def test_programs_that_nobody_waits_for_do_not_pile_up(batch):
     assert batch.map(call, ["a"]).value("a") < 50
 
 
-def test_a_call_whose_program_was_spared_succeeds(shell, batch):
-    started = start(shell, 'OPTIONS["start_new_session"] = True; batch.map(call, ["a"])')
+@pytest.mark.parametrize("sparing", ['OPTIONS["start_new_session"] = True', "SCRIPT = \"trap '' INT; \" + SCRIPT"])
+def test_a_call_whose_program_was_spared_succeeds(shell, batch, sparing):
+    started = start(shell, f'{sparing}; batch.map(call, ["a"])')
     until(lambda: shell.lines() == ["started"])
     os.killpg(started.popen.pid, signal.SIGINT)
     until(lambda: "Ctrl-C again" in started.stderr)

@@ -46,6 +46,16 @@ def test_a_timeout_ends_the_tree_with_no_fork_and_no_readable_environment(shell)
     assert all(map(is_gone, shell.processes()))
 
 
+def test_a_runner_that_was_started_afresh_can_detach(shell):
+    shell.write_list("a")
+    shell.write("hold-a")
+    ended(tampered(shell, AS_ON_MACOS, "run", "list.txt", "--detach", "-c", "sh task.sh {}"), 0)
+    assert shell.states() != {"a": "succeeded"}
+    shell.remove("hold-a")
+    until(lambda: shell.records()[-2]["type"] == "left" or shell.records()[-1]["type"] == "left")
+    assert shell.states() == {"a": "succeeded"}
+
+
 def test_a_runner_that_was_started_afresh_outlives_its_parent(shell):
     shell.write_list("ab")
     shell.write("hold-a")

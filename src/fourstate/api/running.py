@@ -178,6 +178,7 @@ class Run(Adapter, ABC):
             adapter=self,
             say=self.listener.notice,
             on_commit=self._recorded,
+            on_own_commit=lambda records: self._tally.take(records),
         )
         self._tally = Tally(runner.journal.ledger, request.only if request.only_adds else None)
         self._runner = runner
@@ -270,7 +271,6 @@ class Run(Adapter, ABC):
         if self._runner is None:
             self.recovered += records
             return
-        self._tally.take(records)
         self.listener.recorded(records)
         self.executor.recorded(records)
 

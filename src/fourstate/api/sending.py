@@ -160,7 +160,7 @@ class SendRun(FunctionRun):
 
     def _leave(self) -> None:
         if self._submitter:
-            self._tally.counted += len(self._submitter.submitted)
+            self._tally.ran_now += len(self._submitter.submitted)
         try:
             if cut_short := self.executor.cut_short + (self._collector.cut_short if self._collector else 0):
                 self.listener.notice(notice_of_cut_answers(cut_short))

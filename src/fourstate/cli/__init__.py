@@ -43,6 +43,7 @@ def _in_child() -> int:
 
 
 def _carry_out(signals: object = None) -> int:
+    """It never returns."""
     from fourstate.cli.root import run_command
 
     run_command(signals)

@@ -62,22 +62,22 @@ class ResultRules(Struct, frozen=True):
     stamp_of: Callable[[Start], dict[str, str] | None] | None = None  # of the files that an input names
 
     def result(self, task: TaskState, start: Start, outcome: Outcome, now: float) -> Result:
-        result = Result(
+        result = Result(  # by position, since keywords take twice as long, for every task
             start.id,
             outcome.state,
             start.attempt,
             now,
             start.step,
-            exit=outcome.exit,
-            out=outcome.out,
-            err=outcome.err,
-            value=outcome.value or ABSENT,
-            value_file=outcome.value_file,
-            cause=outcome.cause,
-            detail=outcome.detail,
-            spent=outcome.spent,
-            facts=outcome.facts,
+            outcome.exit,
+            outcome.out,
+            outcome.err,
+            outcome.value or ABSENT,
+            outcome.value_file,
+            outcome.cause,
+            outcome.detail,
         )
+        result.spent = outcome.spent
+        result.facts = outcome.facts
         if self.stamp_of and outcome.state != INTERRUPTED:
             result.stamp = self.stamp_of(start)
         if outcome.state == SUCCEEDED:

@@ -36,6 +36,9 @@ _BY_SHAPE = rf"""
 _IS_GIVEN = r"""\\?["']?\]?[ ]{0,2}(?:=>|[=:])[ ]{0,2}"""  # between a name and its value
 _OPENING = r"""\\?["']"""
 _LIKE_A_KEY = r"(?=[\w.~+/=%-]{0,200}?\d)(?=[\w.~+/=%-]{0,200}?[a-z])([\w.~+/=%-]{8,})"
+_UP_TO_AN_OPTION = r"""(?:[^\n|;&]{0,300}?)[ ]["']?"""  # in a line of shell, or in a list of its words
+_THEN_ITS_VALUE = r"""(?:["'],)?[ =]?["']?"""
+_TYPED_WORD = r"""([^\s"'$`{,\]][^\s"'`]{0,200})"""
 _BY_NAME = rf"""
     (?:bearer|basic)[ ](?!\w{{1,40}}=\w){_LIKE_A_KEY}
   | (?:{_KEY}|api[ ]key|accountkey|-signature){_WHICH}{_IS_GIVEN}(?:{_OPENING})?{_LIKE_A_KEY}
@@ -45,6 +48,9 @@ _BY_NAME = rf"""
   | (?:{_PASSWORD}){_WHICH}{_IS_GIVEN}{_OPENING}([^\s"'\\&,;)$][^"'\\\n]{{0,200}})(?={_OPENING})
   | (?:{_PASSWORD}|(?-i:_PASS|\b[Pp]wd)){_WHICH}(?:{_IS_GIVEN}{_OPENING}|=)([^\s"'\\&,;)$]{{1,200}})
   | (?:{_PASSWORD})(?::?[ ]|>){_LIKE_A_KEY}
+  | \bcurl\b{_UP_TO_AN_OPTION}(?-i:-u|--user|-U|--proxy-user){_THEN_ITS_VALUE}[^\s:"']{{0,100}}:{_TYPED_WORD}
+  | \b(?:mysql|mariadb)[a-z-]{{0,10}}{_UP_TO_AN_OPTION}(?-i:-p)["']?{_TYPED_WORD}
+  | \bsshpass["',]{{0,2}}[ ]["']?-p{_THEN_ITS_VALUE}{_TYPED_WORD}
 """
 _SECRET = f"(?x){_BY_SHAPE}|(?i:{_BY_NAME})"  # slow to compile, so that waits until it is needed
 _SETTING = r"""(?m)^[ \t]*(?:export +)?["']?([\w.-]{1,100})["']?[ \t]*[=:][ \t]*\S+$"""
@@ -52,7 +58,7 @@ _SETTING = r"""(?m)^[ \t]*(?:export +)?["']?([\w.-]{1,100})["']?[ \t]*[=:][ \t]*
 _SIGNS_OF_A_SHAPE = rf"{_VENDOR}|{_DOTTED_VENDOR}|eyJ|A[KS]IA|-----BEGIN|:\\?/"
 _SIGNS_OF_A_NAME = (
     "key", "token", "secret", "credential", "?sig", "&sig", "-sig", "pass", "pwd", "bearer ", "basic ", "authoriz",
-    "cookie",
+    "cookie", "curl", "mysql", "mariadb",
 )  # fmt: skip
 
 

@@ -53,8 +53,12 @@ class Runner(Dispatcher):
         adapter: Adapter | None = None,
         say: Callable[[str], None] = _ignore,
         on_commit: Callable[[Sequence[Record]], None] = _ignore,
+        on_own_commit: Callable[[Sequence[Record]], None] = _ignore,
     ) -> None:
-        """Join the batch. `say` gets notices for a person, and `on_commit` our records once they are durable."""
+        """Join the batch. `say` gets notices for a person, and `on_commit` our records once they are durable.
+
+        `on_own_commit` gets them first, but for those that we make on behalf of dead runners.
+        """
         self.journal = journal
         self._host = journal.host
         self.stop_request = stop_request or StopRequest()
@@ -62,6 +66,7 @@ class Runner(Dispatcher):
         self._questions = questions
         self._say = say
         self._on_commit = on_commit
+        self._on_own_commit = on_own_commit
         self._next_tick = 0.0
         self._outage_began: float | None = None
         check_folder(options)
@@ -189,6 +194,7 @@ class Runner(Dispatcher):
 
     def _recorded(self, records: Sequence[Record]) -> None:
         self._flusher.note(records)
+        self._on_own_commit(records)
         self._on_commit(records)
 
     def _heed_flush_error(self) -> None:

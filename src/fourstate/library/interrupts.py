@@ -72,7 +72,7 @@ def _is_stock(handler: Any) -> bool:
 
 
 def _handle(number: int, frame: FrameType | None) -> None:
-    marking.note_signal()
+    marking.note_signal(number)
     listeners = _listeners.copy()
     for listener in listeners:
         listener._press()
@@ -81,7 +81,7 @@ def _handle(number: int, frame: FrameType | None) -> None:
 
 
 def _hang_up(number: int, _: FrameType | None) -> None:
-    marking.note_signal()
+    marking.note_signal(number)
     # Printing to a terminal that is gone would raise, and turn a call that was paid for into a failure.
     signals.stop_printing_to_terminal()
     for listener in _listeners.copy():

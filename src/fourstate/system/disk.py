@@ -106,7 +106,10 @@ def redirect(fd: int, to: int) -> None:
 
 def reserve(fd: int, size: int) -> None:
     """Fill an empty file with zeros, so that it can be written over even when the disk is full."""
-    native.reserve(fd, size)
+    try:
+        os.posix_fallocate(fd, 0, size)  # zeros that were written would go to the disk with the next flush
+    except (AttributeError, OSError):  # macOS lacks it, and so do some filesystems
+        write_all(fd, bytes(size))
 
 
 def write_at(fd: int, data: bytes, offset: int) -> int:

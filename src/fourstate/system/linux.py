@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import errno
 import os
 import re
 import time
@@ -18,6 +17,7 @@ _PARENT = 1
 _SESSION = 3
 _THREADS = 17
 _BORN = 19
+_CAUGHT_SIGNALS = 31
 _OUTERMOST_NAMESPACE = 0xEFFFFFFC  # the kernel's PROC_PID_INIT_INO
 
 
@@ -58,13 +58,24 @@ def all_processes() -> Iterator[ProcessFacts]:
 
 def _stat(pid: int) -> list[bytes] | None:
     try:
-        fields = _read(f"/proc/{pid}/stat").rpartition(b") ")[2].split()
+        fields = _stat_fields(pid)
     except OSError:
         return None
     # A process whose first thread has ended is shown as a zombie, though its other threads go on.
     if not fields or (fields[_STATE] in b"ZX" and fields[_THREADS] == b"1"):
         return None
     return fields
+
+
+def catches(pid: int, signal: int) -> bool:
+    """Whether the process, or its zombie, has a handler for it. True if that cannot be told."""
+    with suppress(OSError, IndexError):
+        return bool(int(_stat_fields(pid)[_CAUGHT_SIGNALS]) >> (signal - 1) & 1)
+    return True
+
+
+def _stat_fields(pid: int) -> list[bytes]:
+    return _read(f"/proc/{pid}/stat").rpartition(b") ")[2].split()
 
 
 def _seconds(ticks: bytes) -> float:
@@ -118,16 +129,6 @@ def lock_holder(inode: int) -> int | None:
 
 def path_of(fd: int) -> str:
     return os.readlink(f"/proc/self/fd/{fd}")
-
-
-def reserve(fd: int, size: int) -> None:
-    """Claim room for an empty file. Zeros that were written would have to go to the disk with the next flush."""
-    try:
-        os.posix_fallocate(fd, 0, size)
-    except OSError as error:
-        if error.errno not in (errno.EINVAL, errno.EOPNOTSUPP):  # as on ZFS, where no room can be claimed
-            raise
-        os.ftruncate(fd, size)
 
 
 def sync(fd: int) -> None:

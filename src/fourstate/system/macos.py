@@ -46,6 +46,10 @@ def born(pid: int) -> float | None:
     return None
 
 
+def catches(pid: int, signal: int) -> bool:
+    return True  # it cannot be told
+
+
 def all_processes() -> Iterator[ProcessFacts]:
     import psutil
 
@@ -83,11 +87,6 @@ def lock_holder(inode: int) -> int | None:
 
 def path_of(fd: int) -> str:
     return os.fsdecode(fcntl.fcntl(fd, _F_GETPATH, bytes(_LONGEST_PATH)).partition(b"\0")[0])
-
-
-def reserve(fd: int, size: int) -> None:
-    with open(fd, "wb", closefd=False) as file:
-        file.write(bytes(size))
 
 
 def sync(fd: int) -> None:

@@ -50,10 +50,10 @@ def forget_unclaimed() -> None:
     started.pop(UNCLAIMED, None)
 
 
-def note_signal() -> None:
+def note_signal(number: int) -> None:
     """Ctrl-C or a closed terminal has reached this process, and so probably its programs."""
     for programs in list(started.values()):
-        programs.note_signal()
+        programs.note_signal(number)
 
 
 def mark_children(current_token: Callable[[], str | None]) -> None:

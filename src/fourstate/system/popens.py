@@ -47,6 +47,7 @@ class Popens:
         self._outlasting: set[int] = set()  # waited for once, in vain
         self._explained: set[int] = set()  # ended by a signal that this process did not get
         self._alive_at_signal: list[_Program] | None = None  # once there has been one
+        self._catching: list[_Program] = []  # those that may leave off at that signal, and still exit with 0
 
     def add(self, program: _Program) -> None:
         if len(self._kept) >= self._room:
@@ -65,8 +66,11 @@ class Popens:
         self._apart.intersection_update(one.pid for one in self._kept)
         self._room = _LEAST_ROOM + 2 * len(self._kept)
 
-    def note_signal(self) -> None:
+    def note_signal(self, number: int) -> None:
         if self._alive_at_signal is None:
+            # One that has ended, and that nobody has asked about yet, may have been quicker than this handler.
+            unasked = (one for one in self._in_reach() if one.returncode is None)
+            self._catching = [one for one in unasked if native.catches(one.pid, number)]
             self._alive_at_signal = [one for one in self._in_reach() if _exit_code(one) is None]
 
     def _in_reach(self) -> list[_Program]:
@@ -90,7 +94,9 @@ class Popens:
         if self._alive_at_signal is None:
             self._explained |= signalled
             return False
-        return bool(signalled) or any(_exit_code(one, _TO_DIE) for one in self._alive_at_signal)
+        if signalled or any(_exit_code(one, _TO_DIE) is not None for one in self._catching):
+            return True
+        return any(_exit_code(one, _TO_DIE) for one in self._alive_at_signal)
 
 
 def _exit_code(program: _Program, patience: float = 0.0) -> int | None:

@@ -17,6 +17,9 @@ from fourstate.core.tasklist.rows import Item, column_key, numbered_columns
 from fourstate.errors import UsageError
 from fourstate.templates import lookalikes
 
+MARK = "\0"
+"""Stands for a placeholder in a script's text. No real script can hold it."""
+
 
 class Filling(Struct, frozen=True):
     """All that a placeholder can say of a task."""
@@ -317,10 +320,6 @@ class Vocabulary:
 
 def _as_text(typed: str) -> str:
     return f"For the text {{{typed}}} itself, write {{{{{typed}}}}}."
-
-
-MARK = "\0"
-"""Stands for a placeholder in a script's text. No real script can hold it."""
 
 
 def marked(parts: Parts) -> str:

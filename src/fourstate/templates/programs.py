@@ -12,6 +12,8 @@ from fourstate.templates.placeholders import MARK
 
 _SHELL = re.compile(r"(?:sh|r?bash|dash|ash|zsh|[mo]?ksh|yash|posh)(?:-?[\d.]+)?|\$\{?(?:SHELL|BASH)\}?")
 _NEVER_RUN_AN_ARGUMENT = {"echo", "printf", "grep", "egrep", "fgrep", "zgrep", "rg", "pgrep", "wc", "ls"}
+_TAKE_TEXT = {"echo", "printf", "test", "[", "[[", "expr", "export", "local", "declare"}
+_BEFORE_A_PATTERN = r"-[A-Za-z]*e|--regexp|-i?name"
 _LAUNCHERS = """env sudo doas nice ionice nohup setsid stdbuf timeout time exec xargs find flock chroot taskset
     caffeinate busybox docker podman kubectl singularity apptainer srun uv poetry pipenv conda micromamba pixi npx"""
 _STDIN = ("-", "/dev/stdin")
@@ -230,10 +232,6 @@ def _read_arguments(program: str, interpreter: Interpreter, words: Sequence[str]
         is_on_stdin = interpreter.reads_stdin and not code
     positions = [position for position in code if position < len(words)]
     return Code(program, interpreter, positions, script_file, is_on_stdin)
-
-
-_TAKE_TEXT = {"echo", "printf", "test", "[", "[[", "expr", "export", "local", "declare"}
-_BEFORE_A_PATTERN = r"-[A-Za-z]*e|--regexp|-i?name"
 
 
 def operands_in(words: Sequence[str]) -> Iterator[int]:

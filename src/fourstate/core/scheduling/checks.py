@@ -1,4 +1,4 @@
-"""The two questions that a runner puts to the outside world: did a held task act, and is an untouched one free?"""
+"""Two questions about a task, and who answers them: did a held one act, and is an untouched one free?"""
 
 from __future__ import annotations
 

@@ -10,6 +10,13 @@ from fourstate.core.limits import LimitHit
 from fourstate.core.records import Result, Start
 from fourstate.core.scheduling.proposal import Check, Proposal
 
+# For `Gathering`:
+_SHARE_TO_WAIT = 0.5  # of a commit's time
+_SHORTEST_WAIT = 0.001  # a wait on descriptors cannot be shorter
+_LONGEST_WAIT = 0.02
+_COMMITS_IN_A_SHORT_TASK = 3  # its own, another task's, and about one of work
+_WEIGHT_OF_THE_LATEST = 0.25
+
 
 class Hand:
     def __init__(self, size: int) -> None:
@@ -58,13 +65,6 @@ class Hand:
         for check in proposal.checks:
             self.busy[check.slot] = check
             ids.add(check.id)
-
-
-_SHARE_TO_WAIT = 0.5  # of a commit's time
-_SHORTEST_WAIT = 0.001  # a wait on descriptors cannot be shorter
-_LONGEST_WAIT = 0.02
-_COMMITS_IN_A_SHORT_TASK = 3  # its own, another task's, and about one of work
-_WEIGHT_OF_THE_LATEST = 0.25
 
 
 class Gathering:

@@ -118,7 +118,8 @@ class Items:
             task_list.rule = _BY_MAPPING
             task_list.ids = _ids(self._names, as_id)
         elif is_simple and not self._is_column:
-            task_list.ids = _ids(items, str if kinds == {int} else as_id)
+            are_fit = kinds == {int} or (kinds == {str} and all(map(str.isascii, items)) and all(map(str.strip, items)))
+            task_list.ids = _ids(items, str if are_fit else as_id)
         elif is_simple:
             task_list.ids = _ids(items, lambda item: _own_id(item, is_row=False))
         if adapt and not is_simple:

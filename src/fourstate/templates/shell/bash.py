@@ -23,6 +23,8 @@ BUILT_IN = frozenset(f"{_ONLY_IN_BASH} {_IN_EVERY_SHELL}".split())
 _BASH_VARIABLE = r"S?RANDOM|SECONDS|EUID|UID|PIPESTATUS|EPOCH\w+|BASH\w*|OSTYPE"
 _BASH_USAGE = r"echo -[nE]*e\w*(?= )|(\[|test) .* == |\w+\+="
 _EXPORTED_FUNCTION = r"BASH_FUNC_(.+)(?:%%|\(\))"
+_FIRST_WORD = r"\s*([\w./+-]+)(?:\s+(?![\s(])|\s*$|\s*[;|&<>])"
+_ONE_COMMAND = r"(?:[^;&|`(\n]|(?<=>)&)*\n?"
 
 _found = lru_cache(maxsize=1024)(find_program)
 
@@ -63,10 +65,6 @@ def check_sh_will_do(outline: Outline) -> None:
             f"Scripts run in bash, which is not installed, and {SH} would {problem}. "
             "Install bash or, to accept what sh does, run the script through `sh -c`."
         )
-
-
-_FIRST_WORD = r"\s*([\w./+-]+)(?:\s+(?![\s(])|\s*$|\s*[;|&<>])"
-_ONE_COMMAND = r"(?:[^;&|`(\n]|(?<=>)&)*\n?"
 
 
 def first_word(script: str) -> str | None:

@@ -1,6 +1,6 @@
 """What a function's names and constants hint that it does.
 
-Each hint calls for a closer look at its source. Most functions need few of those, so each is loaded when it is due.
+Each hint calls for a closer look at its source. Most functions need few of those, so each is loaded when due.
 """
 
 from __future__ import annotations
