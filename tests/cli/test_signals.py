@@ -172,3 +172,15 @@ def test_closed_standard_streams_do_no_harm_to_the_log(shell):
     line = f"{FOURSTATE} run list.txt -- echo <&- >&- 2>&-"
     assert subprocess.run(line, shell=True, cwd=shell.folder).returncode == 0
     assert shell("output").stdout == "a\nb\n"
+
+
+@pytest.mark.parametrize("attempt", range(5))
+def test_ctrl_c_held_down_while_the_list_is_read_is_an_interrupt_and_no_error(shell, attempt):
+    os.mkfifo(shell.folder / "pipe")
+    run = shell.start("run", "pipe", "--", "true")
+    with open(shell.folder / "pipe", "w"):
+        while not is_gone(run.process):
+            os.killpg(run.process.pid, signal.SIGINT)
+    assert run.wait() in (130, -signal.SIGINT)
+    assert "No such process" not in run.stderr
+    assert "Traceback" not in run.stderr

@@ -39,7 +39,7 @@ def _not_ignored() -> list[signal.Signals]:
 
 def _raise(number: int, _: FrameType | None) -> None:
     for other in (*_HANDLED, _FORWARDED_INT):
-        signal.signal(other, signal.SIG_IGN)
+        signal.signal(other, lambda *_: None)  # with SIG_IGN, Python would complain of one that is already pending
     raise Interrupted(signal.SIGINT if number == _FORWARDED_INT else number)
 
 
@@ -125,7 +125,8 @@ def _wait_for(pid: int, ours: list[signal.Signals], mask: set[int | signal.Signa
         nonlocal suspending
         if number == signal.SIGTSTP:
             suspending = True
-        os.kill(pid, _FORWARDED_INT if number == signal.SIGINT else number)
+        with suppress(ProcessLookupError):  # it has just ended
+            os.kill(pid, _FORWARDED_INT if number == signal.SIGINT else number)
 
     def exit_if_detached(*_: object) -> None:
         with suppress(OSError):
