@@ -199,3 +199,38 @@ def test_the_state_folder_holds_no_word_of_the_command(shell):
     files = [path for path in Path(os.environ["XDG_STATE_HOME"]).rglob("*") if path.is_file()]
     assert len(files) == 3
     assert not any(b"hunter2" in path.read_bytes() for path in files)
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        ["-c", 'echo "$(cat "$PROMPT")" {}'],
+        ["-c", 'cat "$DIR"/"my prompt.txt"; : {}'],
+        ["-c", 'cat "$PWD/$DIR/my prompt.txt"; : {}'],
+        ["-c", "cat $(pwd)/job/my\\ prompt.txt; : {}"],
+        ["-c", 'cat "${NOT_SET:-job}/my prompt.txt"; : {}'],
+        ["--", "grep", "-c", "{}", "job/my prompt.txt"],
+        ["--", "sh", "job/beside.sh"],
+        ["--", "bash", "job/here.sh"],
+    ],
+)
+def test_a_file_counts_when_its_name_has_a_variable_or_a_space(shell, command):
+    shell.write_list("a")
+    shell.write("job/beside.sh", 'cat "$(dirname "$0")/my prompt.txt"')
+    shell.write("job/here.sh", 'HERE="$(cd "$(dirname "${BASH_SOURCE[0]}")" && pwd)"\ncat "$HERE/my prompt.txt"')
+    shell.write("job/my prompt.txt", "a whisper")
+    shell.env = {"PROMPT": "job/my prompt.txt", "DIR": "job"}
+    shell("run", "list.txt", *command)
+    shell("run", "list.txt", *command)
+    shell.write("job/my prompt.txt", "a shout")
+    assert "my prompt.txt was edited" in shell("run", "list.txt", *command, code=2).stderr
+
+
+@pytest.mark.parametrize("script", ['echo {} >> "$NOTES"', 'sed -i "1i {}" "$NOTES"'])
+def test_an_output_that_a_variable_names_is_no_part_of_the_work(shell, script):
+    shell.write("my notes.txt", "first\n")
+    shell.env = {"NOTES": "my notes.txt"}
+    for tasks in ("a", "ab", "abc"):
+        shell.write_list(tasks)
+        shell("run", "list.txt", "-c", script)
+    assert sorted(shell.lines("my notes.txt")) == ["a", "b", "c", "first"]

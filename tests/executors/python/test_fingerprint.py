@@ -47,7 +47,17 @@ def work_of(function, **options):
     return Fingerprint(function, **options).work()
 
 
-@pytest.mark.parametrize("reading", ["os.environ['MODEL']", "os.getenv('MODEL', 'small')", "env('model')"])
+@pytest.mark.parametrize(
+    "reading",
+    [
+        "os.environ['MODEL']",
+        "os.getenv('MODEL', 'small')",
+        "env('model')",
+        "os.path.expandvars('use $MODEL')",
+        "'use {MODEL}'.format(**os.environ)",
+        "string.Template('use ${MODEL}').substitute(os.environ)",
+    ],
+)
 def test_a_variable_of_the_environment_counts_unless_it_is_a_key_or_the_session_s(load, monkeypatch, reading):
     helper = "def env(name): return os.environ.get(name.upper())"
     fn = load(f"{helper}\ndef fn(item): return {reading}, os.getenv('API_KEY'), os.getenv('TERM')").fn
@@ -368,8 +378,21 @@ def test_a_sentence_is_not_taken_for_a_pattern(load):
     assert list(work_of(load("def fn(x): return x.parse('Is it [a] or b?')").fn).fingerprint) == ["fn"]
 
 
+def test_an_address_or_a_key_is_not_taken_for_a_pattern(load, monkeypatch):
+    monkeypatch.setenv("LOGIN", "me hunter/2?")
+    program = "URL = 'redis://me:hunter2@db/0?x=1'\ndef fn(x): return x.parse_url(URL), x.load(os.environ['LOGIN'])"
+    assert "hunter" not in str(work_of(load(program).fn))
+
+
 JINJA = "E = jinja2.Environment(loader=jinja2.FileSystemLoader('p'))\n"
 FOLDER_READERS = [
+    "def fn(x): return open(os.environ['PROMPTS'] + '/a.txt').read()",
+    "def fn(x): return open(os.getenv('NOT_SET', 'p/a.txt')).read()",
+    "def fn(x): return open(os.environ.get('NOT_SET') or 'p/a.txt').read()",
+    "def fn(x): return open(os.path.expandvars('${PROMPTS}/a.txt')).read()",
+    "def fn(x): return (Path.cwd() / 'p' / 'a.txt').read_text()",
+    "def fn(x): return (Path.home() / 'p' / 'a.txt').read_text()",
+    "def fn(x): return open(os.path.join(os.getcwd(), 'p/a.txt')).read()",
     "def fn(x): return [p.read_text() for p in sorted(Path('p').glob('*.txt'))[:9]]",
     "def fn(x): return [open(p).read() for n, p in enumerate(glob.glob('p/*'))]",
     "def fn(x):\n    for n in [n for n in os.listdir('p') if n]: open(os.path.join('p', n)).read()",
@@ -382,7 +405,9 @@ FOLDER_READERS = [
 
 
 @pytest.mark.parametrize("program", FOLDER_READERS)
-def test_a_file_counts_if_it_is_found_by_a_pattern_or_a_template_s_loader(load, tmp_path, monkeypatch, program):
+def test_a_file_counts_if_it_is_found_by_a_variable_a_pattern_or_a_loader(load, tmp_path, monkeypatch, program):
+    monkeypatch.setenv("PROMPTS", "p")
+    monkeypatch.setenv("HOME", str(tmp_path))
     monkeypatch.chdir(tmp_path)
     (tmp_path / "p").mkdir()
     (tmp_path / "p/main.j2").write_text("{% include 'a.txt' %}")

@@ -17,7 +17,6 @@ from fourstate.core.tasklist.reads import ABSENT, FUNCTION, SECRET, UNSET, VARIA
 from fourstate.core.tasklist.shell_words import (
     COMMAND_START,
     INSTALLED,
-    first_step_text,
     folders_entered,
     has_shell_shebang,
     programs_in,
@@ -37,6 +36,7 @@ _SHELL_VARIABLE = r"\$\{?([A-Za-z_]\w*)"
 _OTHER_VARIABLE = r"""(?:environ|getenv|ENV(?:IRON)?|process\.env)(?:\.get|\.fetch)?(?:\.|[\[({]\s*["']?)(\w+)"""
 _VARIABLE = f"(?a){_SHELL_VARIABLE}|{_OTHER_VARIABLE}"
 _SIGNS_OF_A_VARIABLE = ("$", "env", "ENV")
+_SIGNS_OF_EXPANSION = "$`\"'\\"
 
 
 class PassedFile(Struct, frozen=True):
@@ -50,7 +50,7 @@ class PassedFile(Struct, frozen=True):
 class WorkReads:
     def __init__(self, work: Work, not_read: Container[str] = (), list_file: str | None = None) -> None:
         """`not_read` has the names of known outputs. The list is no part of the work, wherever it is named."""
-        self._steps = [_StepReads(text, not_read, list_file) for text in (first_step_text(work), *work.then)]
+        self._steps = [_StepReads(text, not_read, list_file) for text in (_first_step(work), *work.then)]
         self.passed = {name: file for step in self._steps for name, file in step.passed.items()}
 
     def by_step(self) -> tuple[dict[str, str], ...]:
@@ -78,7 +78,7 @@ class _StepReads:
         self._list_file = list_file
         self._files = 0
         self._follow(text, "", set())
-        self._note_data(words_read(text), "")
+        self._note_data(_words_in(text, ""), "")
 
     def _follow(self, text: str, home: str, assigned: set[str]) -> None:
         """Note what a piece of shell text names, and what those scripts name in their turn.
@@ -86,7 +86,7 @@ class _StepReads:
         `home` is the folder of the text's file. `assigned` has the variables that the job sets for itself.
         """
         assigned |= _assigned_in(text)
-        words = words_read(text)
+        words = _words_in(text, home)
         for _, word in words:
             if (body := os.environ.get(f"BASH_FUNC_{word}%%")) and word + FUNCTION not in self.digests:
                 self.digests[word + FUNCTION] = _digest(os.fsencode(body))
@@ -100,7 +100,7 @@ class _StepReads:
             if word in self._not_read and word not in run:
                 continue
             path = _script_named(to_os(word), "sh" if is_sourced else before, folders)
-            if path and word not in self.digests and self._files < _MOST_FILES:
+            if path and word not in self.digests and not self._has_script(path) and self._files < _MOST_FILES:
                 self._note_file(word, path, assigned if is_sourced else set(assigned), is_sourced=is_sourced)
                 if word not in run:
                     self.passed[word] = PassedFile(path, self.digests[word], is_like_an_input=True)
@@ -108,6 +108,10 @@ class _StepReads:
                 self.digests[word] = ABSENT
                 self.passed[word] = PassedFile(word, ABSENT, is_like_an_input=True)
         self._note_variables(text, assigned)
+
+    def _has_script(self, path: str) -> bool:
+        """One file may go by two names, such as `$HERE/lib.sh` and what that comes to."""
+        return os.path.abspath(path) in map(os.path.abspath, self.scripts)
 
     def _note_data(self, words: list[tuple[str, str]], home: str, *, only_settings: bool = False) -> None:
         """Note the other files that the words name. A script's own text names too many that are not inputs."""
@@ -123,6 +127,8 @@ class _StepReads:
                 self._note_matches(name)
             path = next(filter(os.path.isfile, paths), None)
             if not path or path.startswith(INSTALLED) or os.path.realpath(path) == self._list_file:
+                continue
+            if self._has_script(path):
                 continue
             from fourstate.executors.command.data_files import essence_of_data, introduces_an_input, is_settings
 
@@ -169,7 +175,7 @@ class _StepReads:
             self.digests[name] = _digest(re.sub(_ASSIGNMENT, _without_a_key, text).encode())
             text = without_comments(text)
             self._follow(text, os.path.dirname(path), assigned)
-            self._note_data(words_read(text), os.path.dirname(path), only_settings=True)
+            self._note_data(_words_in(text, os.path.dirname(path)), os.path.dirname(path), only_settings=True)
             return
         quoted = dict.fromkeys(re.findall(r"""["']([\w./-]+\.\w+)["']""", text))
         self._note_data([("open", name) for name in quoted], os.path.dirname(path), only_settings=True)
@@ -185,6 +191,22 @@ class _StepReads:
             name = found[1] or found[2]
             if name not in assigned and not is_of_the_session(name):
                 self.digests[VARIABLE + name] = _digest_of_variable(name)
+
+
+def _first_step(work: Work) -> str:
+    if work.script is not None:
+        return work.script
+    return " ".join(f'"{word}"' if " " in word else word for word in work.words)
+
+
+def _words_in(text: str, home: str) -> list[tuple[str, str]]:
+    """Both as they are written and as they are expanded, since quotes may hold one name or a whole command."""
+    words = words_read(text)
+    if not any(sign in text for sign in _SIGNS_OF_EXPANSION):
+        return words
+    from fourstate.executors.command.expansion import expanded_words
+
+    return list(dict.fromkeys(words + expanded_words(text, home)))
 
 
 def _programs_run(text: str, words: list[tuple[str, str]]) -> list[str]:

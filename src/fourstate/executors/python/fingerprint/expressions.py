@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 import os
+import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Set
 from contextlib import suppress
@@ -13,7 +14,9 @@ from operator import add, truediv
 from pathlib import Path
 from typing import Any
 
+from fourstate.core.secrets import hide_secrets, is_secret_name
 from fourstate.core.tasklist.path_forms import TEXT_FORMS
+from fourstate.core.tasklist.reads import is_of_the_session
 from fourstate.executors.python.fingerprint import parts
 from fourstate.executors.python.fingerprint.ownership import Ownership
 from fourstate.executors.python.fingerprint.source import MOST_FUNCTIONS, Definition, Scope, definition_of, names_in
@@ -33,6 +36,10 @@ _FUNCTIONS: dict[str, Callable[..., Any]] = {
     "abspath": os.path.abspath,
     "realpath": os.path.realpath,
     "expanduser": os.path.expanduser,
+    "expandvars": lambda text: re.sub(r"\$\{?(\w+)\}?", lambda found: _setting(found[1]), text),
+    "getcwd": os.getcwd,
+    "cwd": Path.cwd,
+    "home": Path.home,
 }
 _METHODS = ("joinpath", "resolve", "absolute", "expanduser", "with_name", "with_suffix", "format")
 # A folder's listing comes to one member, a pattern, which then goes wherever the code takes each of the files.
@@ -175,6 +182,10 @@ class Expressions:
 
     def _values(self, node: ast.expr, scope: Scope) -> Iterator[Any]:
         match node:
+            case ast.Subscript(owner, key) if _is_the_environment(owner):
+                yield from self._applied(_setting, [key], scope)
+            case ast.Call(_, [key, *_]) if _gets_a_variable(node):
+                yield from list(self._applied(_setting, [key], scope)) or self.values(arguments_of(node)[1:], scope)
             case ast.Constant(value):
                 yield value
             case ast.Name(name):
@@ -203,6 +214,8 @@ class Expressions:
                 for value in self.values([owner], scope):
                     if type(value) in (dict, list, tuple) and len(value) <= _MOST:
                         yield from value.values() if type(value) is dict else value
+            case ast.BoolOp(ast.Or(), choices):
+                yield from self.values(choices, scope)
             case ast.IfExp(_, one, other):
                 yield from self.values([one, other], scope)
             case ast.FormattedValue(inner, -1, None):
@@ -242,6 +255,25 @@ class Expressions:
             for caller, call in self._callers_of(code.co_name):
                 by_keyword = [keyword.value for keyword in call.keywords if keyword.arg == name]
                 yield from self.values(by_keyword or call.args[place : place + 1], caller)
+
+
+def _is_the_environment(node: ast.expr) -> bool:
+    return (getattr(node, "id", None) or getattr(node, "attr", None)) == "environ"
+
+
+def _gets_a_variable(call: ast.Call) -> bool:
+    name = name_called(call)
+    return name == "getenv" or (name == "get" and any(map(_is_the_environment, owner_of(call))))
+
+
+def _setting(name: str) -> str:
+    """A variable of the environment. The names of paths and patterns are logged, so no secret may be in one."""
+    value = os.environ[name]
+    differs_by_session = is_of_the_session(name) and name not in ("HOME", "PWD")
+    passes_for_a_pattern = re.search(r"[*?[]", value) and not os.path.exists(value)
+    if differs_by_session or passes_for_a_pattern or is_secret_name(name) or hide_secrets(value) != value:
+        raise KeyError(name)
+    return value
 
 
 def _is_plain(value: object) -> bool:

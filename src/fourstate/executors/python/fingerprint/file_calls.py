@@ -49,7 +49,8 @@ def files_used(expressions: Expressions) -> dict[Handling, set[str]]:
     """The full paths and the patterns that are handled in each way. One file may be in several."""
     found: dict[Handling, set[str]] = {handling: set() for handling in Handling}
     for path, handling in _uses(expressions):
-        found[handling].add(os.path.abspath(path))
+        if "://" not in str(path):  # an address may hold a password, and a pattern's name is logged
+            found[handling].add(os.path.abspath(path))
     return found
 
 

@@ -26,7 +26,7 @@ _WRITTEN_BY_HAND = (
     ".tmpl", ".toml", ".yaml", ".yml",
 )  # fmt: skip
 USING_TEMPLATES = frozenset({"get_template", "render", "render_async"})
-WAYS_TO_ENVIRONMENT = frozenset({"environ", "getenv"})
+WAYS_TO_ENVIRONMENT = frozenset({"environ", "getenv", "expandvars"})
 LOGGING = ("debug", "info", "warning", "error", "exception", "critical")
 BARS = ("set_description", "set_postfix", "set_postfix_str")
 CLOCKS = ("time", "monotonic", "perf_counter", "now", "utcnow")
