@@ -93,6 +93,15 @@ def test_a_second_ctrl_c_ends_the_commands(shell, script):
     assert shell.states() == {"a": "interrupted", "b": "no trace"} and not shell.processes()
 
 
+def test_ctrl_c_held_down_still_kills_a_command_that_ignores_term(shell, script):
+    shell.write("deaf.sh", "trap '' TERM; echo a >> acted; while :; do sleep 0.02; done")
+    started = script('batch.run(["sh", "deaf.sh"], ["a"], grace=1)', hold="a")
+    until(shell.lines)
+    until(lambda: started.popen.send_signal(signal.SIGINT) or started.popen.poll() is not None)
+    assert not shell.processes()
+    assert shell.rows()["a"]["cause"] == "signal"
+
+
 def test_a_ctrl_c_that_lands_in_another_thread_is_heard(shell, script):
     program = """
 import os, signal, threading, time

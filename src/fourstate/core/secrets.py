@@ -39,6 +39,8 @@ _LIKE_A_KEY = r"(?=[\w.~+/=%-]{0,200}?\d)(?=[\w.~+/=%-]{0,200}?[a-z])([\w.~+/=%-
 _UP_TO_AN_OPTION = r"""(?:[^\n|;&]{0,300}?)[ ]["']?"""  # in a line of shell, or in a list of its words
 _THEN_ITS_VALUE = r"""(?:["'],)?[ =]?["']?"""
 _TYPED_WORD = r"""([^\s"'$`{,\]][^\s"'`]{0,200})"""
+_GETTING = r"""(?:getenv|get|setdefault|env)\(["']\w{0,60}?"""  # up to the end of a variable's name
+_THEN_ITS_DEFAULT = r"""["'](?:,[ ]?(?:default=)?|\)[ ]or[ ])["']"""
 _BY_NAME = rf"""
     (?:bearer|basic)[ ](?!\w{{1,40}}=\w){_LIKE_A_KEY}
   | (?:{_KEY}|api[ ]key|accountkey|-signature){_WHICH}{_IS_GIVEN}(?:{_OPENING})?{_LIKE_A_KEY}
@@ -48,6 +50,8 @@ _BY_NAME = rf"""
   | (?:{_PASSWORD}){_WHICH}{_IS_GIVEN}{_OPENING}([^\s"'\\&,;)$][^"'\\\n]{{0,200}})(?={_OPENING})
   | (?:{_PASSWORD}|(?-i:_PASS|\b[Pp]wd)){_WHICH}(?:{_IS_GIVEN}{_OPENING}|=)([^\s"'\\&,;)$]{{1,200}})
   | (?:{_PASSWORD})(?::?[ ]|>){_LIKE_A_KEY}
+  | {_GETTING}(?:{_PASSWORD}|(?-i:_PASS)){_WHICH}{_THEN_ITS_DEFAULT}([^"'\\\n]{{1,200}})
+  | {_GETTING}(?:{_KEY}){_WHICH}{_THEN_ITS_DEFAULT}{_LIKE_A_KEY}
   | \bcurl\b{_UP_TO_AN_OPTION}(?-i:-u|--user|-U|--proxy-user){_THEN_ITS_VALUE}[^\s:"']{{0,100}}:{_TYPED_WORD}
   | \b(?:mysql|mariadb)[a-z-]{{0,10}}{_UP_TO_AN_OPTION}(?-i:-p)["']?{_TYPED_WORD}
   | \bsshpass["',]{{0,2}}[ ]["']?-p{_THEN_ITS_VALUE}{_TYPED_WORD}

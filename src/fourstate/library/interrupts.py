@@ -1,17 +1,22 @@
-"""Ctrl-C and a closed terminal let the calls in flight finish. A second Ctrl-C is Python's own."""
+"""Ctrl-C and a closed terminal let the tasks in flight finish.
+
+A second Ctrl-C ends commands. For calls, it is Python's own.
+"""
 
 from __future__ import annotations
 
 import signal
 import threading
+import time
 from contextvars import copy_context
 from types import FrameType
 from typing import Any
 
 from fourstate.api.running import Run
+from fourstate.core.quantities import seconds
 from fourstate.core.scheduling.stop_request import Urgency
 from fourstate.system import marking, signals
-from fourstate.system.processes import children_in_this_job, in_forked_child
+from fourstate.system.processes import DEFAULT_GRACE, children_in_this_job, in_forked_child
 from fourstate.system.shield import is_shielded
 
 _FINISHING = "Nothing more starts. The calls in flight will finish; Ctrl-C again cuts them off."
@@ -25,6 +30,7 @@ class CtrlC:
     def __init__(self, run: Run) -> None:
         self._run = run
         self.presses = 0
+        self._ends_tasks_until = 0.0
         self._helpers = children_in_this_job()
         self._context = copy_context()  # a notebook finds the cell for a notice by it
 
@@ -57,6 +63,13 @@ class CtrlC:
         self._stop(signal.SIGINT)
         if self.presses == 1:
             self._context.run(self._run.listener.notice, _FINISHING)
+        if self.presses == 2 and self._run.can_end_tasks:
+            grace = seconds(self._run.options.get("grace", DEFAULT_GRACE))
+            self._ends_tasks_until = time.monotonic() + grace + DEFAULT_GRACE
+
+    def _gives_way(self, frame: FrameType | None) -> bool:
+        """Not while commands are being ended: if Python exited then, one that ignores TERM would run on."""
+        return self.presses > 1 + is_shielded(frame) and time.monotonic() > self._ends_tasks_until
 
     def _stop(self, number: int, error: BaseException | None = None) -> None:
         ends_tasks = self.presses > 1 and self._run.can_end_tasks
@@ -76,7 +89,7 @@ def _handle(number: int, frame: FrameType | None) -> None:
     listeners = _listeners.copy()
     for listener in listeners:
         listener._press()
-    if not listeners or any(listener.presses > 1 + is_shielded(frame) for listener in listeners):
+    if not listeners or any(listener._gives_way(frame) for listener in listeners):
         _displaced(number, frame)
 
 

@@ -226,6 +226,39 @@ def test_a_file_counts_when_its_name_has_a_variable_or_a_space(shell, command):
     assert "my prompt.txt was edited" in shell("run", "list.txt", *command, code=2).stderr
 
 
+@pytest.mark.parametrize(
+    "script",
+    [
+        'D="$(dirname "$(realpath "$0")")"\ncat "$D/texts/ask.txt"',
+        'cat "$(dirname "$(readlink -f "$0")")/texts/ask.txt"',
+        "D=`dirname $0`; cat $D/texts/ask.txt",
+        'cat "${XDG_NOT_SET:-$HERE/texts}/ask.txt"',
+        'cat "${NOT_SET:-${NOR_THIS:-texts}/ask.txt}"',
+        'for f in texts/*.txt; do cat "$f"; done',
+        "cat -- /dev/null texts/ask.txt",
+        'cat "$(git rev-parse --show-toplevel)/texts/ask.txt"',
+        'F=("a b.txt" texts/ask.txt); cat "${F[@]}"',
+        ': "${P:=texts/ask.txt}"; cat "$P"',
+        '. ./conf.sh; cat "$ASK"',
+        'if [ -z "$GIVEN" ]; then GIVEN=other.txt; fi; cat "$GIVEN"',
+    ],
+)
+def test_a_script_may_work_out_the_name_of_its_input(tmp_path, monkeypatch, script):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("HERE", str(tmp_path))
+    monkeypatch.setenv("GIVEN", "texts/ask.txt")
+    for folder in ("texts", ".git"):
+        os.mkdir(folder)
+    Path("conf.sh").write_text("ASK=texts/ask.txt")
+    Path("job.sh").write_text(script)
+
+    def reads(text):
+        Path("texts/ask.txt").write_text(text)
+        return WorkReads(Work(script="bash job.sh")).by_step()
+
+    assert reads("whisper") == reads("whisper") != reads("shout")
+
+
 @pytest.mark.parametrize("script", ['echo {} >> "$NOTES"', 'sed -i "1i {}" "$NOTES"'])
 def test_an_output_that_a_variable_names_is_no_part_of_the_work(shell, script):
     shell.write("my notes.txt", "first\n")

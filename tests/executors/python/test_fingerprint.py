@@ -386,6 +386,8 @@ def test_an_address_or_a_key_is_not_taken_for_a_pattern(load, monkeypatch):
 
 JINJA = "E = jinja2.Environment(loader=jinja2.FileSystemLoader('p'))\n"
 FOLDER_READERS = [
+    "def root(): return Path(os.getenv('PROMPTS'))\ndef fn(x): return (root() / 'a.txt').read_text()",
+    "def path(name): return f'p/{name}.txt'\ndef fn(x): return open(path('a')).read()",
     "def fn(x): return open(os.environ['PROMPTS'] + '/a.txt').read()",
     "def fn(x): return open(os.getenv('NOT_SET', 'p/a.txt')).read()",
     "def fn(x): return open(os.environ.get('NOT_SET') or 'p/a.txt').read()",

@@ -51,6 +51,9 @@ def words_read(text: str) -> list[tuple[str, str]]:
     """
     pairs = dict.fromkeys(pairwise([COMMAND_START, *_tokens(text)]))
     written = _written_among(pairs)
+    for program, *arguments in commands_in(text):
+        if program == "cat":  # it reads them all, not only the first
+            pairs.update(dict.fromkeys((program, word) for word in arguments))
     words = [(before, word) for before, word in pairs if word and word not in written and word.isprintable()]
     for program in programs_in(text):
         words += [("-f", name) for name in _READ_UNASKED.get(program.rpartition("/")[2], ())]

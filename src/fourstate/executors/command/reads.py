@@ -36,7 +36,7 @@ _SHELL_VARIABLE = r"\$\{?([A-Za-z_]\w*)"
 _OTHER_VARIABLE = r"""(?:environ|getenv|ENV(?:IRON)?|process\.env)(?:\.get|\.fetch)?(?:\.|[\[({]\s*["']?)(\w+)"""
 _VARIABLE = f"(?a){_SHELL_VARIABLE}|{_OTHER_VARIABLE}"
 _SIGNS_OF_A_VARIABLE = ("$", "env", "ENV")
-_SIGNS_OF_EXPANSION = "$`\"'\\"
+_SIGNS_OF_EXPANSION = "=$`\"'\\"
 
 
 class PassedFile(Struct, frozen=True):
@@ -77,8 +77,9 @@ class _StepReads:
         self._not_read = not_read
         self._list_file = list_file
         self._files = 0
+        self._given: dict[str, str] = {}  # the values of the job's own variables
         self._follow(text, "", set())
-        self._note_data(_words_in(text, ""), "")
+        self._note_data(self._words_in(text, ""), "")
 
     def _follow(self, text: str, home: str, assigned: set[str]) -> None:
         """Note what a piece of shell text names, and what those scripts name in their turn.
@@ -86,7 +87,7 @@ class _StepReads:
         `home` is the folder of the text's file. `assigned` has the variables that the job sets for itself.
         """
         assigned |= _assigned_in(text)
-        words = _words_in(text, home)
+        words = self._words_in(text, home)
         for _, word in words:
             if (body := os.environ.get(f"BASH_FUNC_{word}%%")) and word + FUNCTION not in self.digests:
                 self.digests[word + FUNCTION] = _digest(os.fsencode(body))
@@ -108,6 +109,15 @@ class _StepReads:
                 self.digests[word] = ABSENT
                 self.passed[word] = PassedFile(word, ABSENT, is_like_an_input=True)
         self._note_variables(text, assigned)
+
+    def _words_in(self, text: str, home: str) -> list[tuple[str, str]]:
+        """Both as they are written and as they are expanded, since quotes may hold one name or a whole command."""
+        words = words_read(text)
+        if not any(sign in text for sign in _SIGNS_OF_EXPANSION):
+            return words
+        from fourstate.executors.command.expansion import expanded_words
+
+        return list(dict.fromkeys(words + expanded_words(text, home, self._given)))
 
     def _has_script(self, path: str) -> bool:
         """One file may go by two names, such as `$HERE/lib.sh` and what that comes to."""
@@ -175,7 +185,7 @@ class _StepReads:
             self.digests[name] = _digest(re.sub(_ASSIGNMENT, _without_a_key, text).encode())
             text = without_comments(text)
             self._follow(text, os.path.dirname(path), assigned)
-            self._note_data(_words_in(text, os.path.dirname(path)), os.path.dirname(path), only_settings=True)
+            self._note_data(self._words_in(text, os.path.dirname(path)), os.path.dirname(path), only_settings=True)
             return
         quoted = dict.fromkeys(re.findall(r"""["']([\w./-]+\.\w+)["']""", text))
         self._note_data([("open", name) for name in quoted], os.path.dirname(path), only_settings=True)
@@ -197,16 +207,6 @@ def _first_step(work: Work) -> str:
     if work.script is not None:
         return work.script
     return " ".join(f'"{word}"' if " " in word else word for word in work.words)
-
-
-def _words_in(text: str, home: str) -> list[tuple[str, str]]:
-    """Both as they are written and as they are expanded, since quotes may hold one name or a whole command."""
-    words = words_read(text)
-    if not any(sign in text for sign in _SIGNS_OF_EXPANSION):
-        return words
-    from fourstate.executors.command.expansion import expanded_words
-
-    return list(dict.fromkeys(words + expanded_words(text, home)))
 
 
 def _programs_run(text: str, words: list[tuple[str, str]]) -> list[str]:

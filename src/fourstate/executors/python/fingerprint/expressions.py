@@ -83,6 +83,7 @@ def _end_of(node: ast.expr) -> tuple[int, int]:
 class _Body:
     def __init__(self, definition: Definition | None) -> None:
         self.calls: list[ast.Call] = []
+        self.returned: list[ast.expr] = []
         self.assigned: dict[str, list[ast.expr]] = defaultdict(list)
         self.surely_assigned = {  # whichever way the code goes
             statement.value
@@ -95,6 +96,8 @@ class _Body:
                     self.calls += [node, *_passed_on(node)]
                 case ast.Assign([ast.Name(name)], value) | ast.AnnAssign(ast.Name(name), _, ast.expr() as value):
                     self.assigned[name].append(value)
+                case ast.Return(ast.expr() as value):
+                    self.returned.append(value)
                 case ast.For(target, values) | ast.comprehension(target, values):
                     self._note_loop(target, values)
 
@@ -152,7 +155,14 @@ class Expressions:
         return self._naming
 
     def is_a_helper(self, name: str) -> bool:
-        return any(scope.code.co_name == name for scope in self._scopes)
+        return name in self._helpers
+
+    @cached_property
+    def _helpers(self) -> dict[str, list[Scope]]:
+        found = defaultdict(list)
+        for scope in self._scopes:
+            found[scope.code.co_name].append(scope)
+        return found
 
     @cached_property
     def _naming(self) -> dict[str, list[Scope]]:
@@ -232,6 +242,9 @@ class Expressions:
                 yield from self._applied(getattr(str, name), [owner, *arguments], scope)
         if isinstance(node, ast.Call) and name_called(node) in _FUNCTIONS:
             yield from self._applied(_FUNCTIONS[name_called(node)], node.args, scope)
+        if isinstance(node, ast.Call):
+            for helper in self._helpers.get(name_called(node), ()):
+                yield from self.values(_body_of(definition_of(helper.function)).returned, helper)
 
     def _lists(self, node: ast.expr, scope: Scope) -> list[Any]:
         return [value for value in self.values([node], scope) if type(value) in (list, tuple)]
