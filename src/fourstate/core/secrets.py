@@ -14,8 +14,13 @@ _KEY = r"secret|token|credentials?|(?:api|access|auth|private|secret|subscriptio
 _WHICH = r"(?:_(?:BASE|PROD|DEV|\d))?"  # as in API_KEY_2. Other endings, as in TOKEN_URL, name something else
 _SECRET_NAME = rf"(?i)(?:{_PASSWORD}|{_KEY}|(?-i:_PASS|SSHPASS|_PW|_PAT)){_WHICH}\Z"
 _KEY_TO_DATA = rf"(?:^|_)(?:SORT|GROUP|JOIN|FOREIGN|PARTITION|LOOKUP|CACHE|OBJECT|ISSUE|TEXT|LABEL)_KEY{_WHICH}\Z"
-_VENDOR = r"(?:sk|rk|gsk|xai|pplx|hf|r8|npm|pypi|glpat|gh[opsur]|github_pat|xox[abeprs]|xapp|whsec|GOCSPX|dop_v1)[-_]"
-_DOTTED_VENDOR = r"AIza|ya29\.|SG\.|hvs\."
+_VENDORS = (
+    "sk", "rk", "gsk", "xai", "pplx", "hf", "r8", "npm", "pypi", "glpat", "gho", "ghp", "ghs", "ghu", "ghr",
+    "github_pat", "xoxa", "xoxb", "xoxe", "xoxp", "xoxr", "xoxs", "xapp", "whsec", "GOCSPX", "dop_v1",
+)  # fmt: skip
+_DOTTED_VENDORS = ("AIza", "ya29.", "SG.", "hvs.")
+_VENDOR = f"(?:{'|'.join(_VENDORS)})[-_]"
+_DOTTED_VENDOR = "|".join(map(re.escape, _DOTTED_VENDORS))
 
 # In each pattern, the last group that matches is the secret. Runs are bounded, so that time stays linear.
 _IN_A_URL = r""":\\?/\\?/[^\s/:"]{0,200}:([^\s/"]{1,200})@"""
@@ -59,7 +64,8 @@ _BY_NAME = rf"""
 _SECRET = f"(?x){_BY_SHAPE}|(?i:{_BY_NAME})"  # slow to compile, so that waits until it is needed
 _SETTING = r"""(?m)^[ \t]*(?:export +)?["']?([\w.-]{1,100})["']?[ \t]*[=:][ \t]*\S+$"""
 # One of these is in every match. Looking for them first is much quicker than the pattern.
-_SIGNS_OF_A_SHAPE = rf"{_VENDOR}|{_DOTTED_VENDOR}|eyJ|A[KS]IA|-----BEGIN|:\\?/"
+_SIGNS_OF_A_SHAPE = (*_DOTTED_VENDORS, "eyJ", "AKIA", "ASIA", "-----BEGIN", ":/", ":\\/")
+_SIGNS_OF_A_VENDOR = {mark: tuple(vendor + mark for vendor in _VENDORS) for mark in "-_"}
 _SIGNS_OF_A_NAME = (
     "key", "token", "secret", "credential", "?sig", "&sig", "-sig", "pass", "pwd", "bearer ", "basic ", "authoriz",
     "cookie", "curl", "mysql", "mariadb",
@@ -89,8 +95,15 @@ def hide_secrets(text: str, known: list[str] | None = None) -> str:
 def _may_hold_a_secret(text: str) -> bool:
     if len(text) < _SHORTEST_MATCH:
         return False
-    folded = text.casefold()
-    return any(sign in folded for sign in _SIGNS_OF_A_NAME) or re.search(_SIGNS_OF_A_SHAPE, text) is not None
+    return (
+        _has_any(text.casefold(), _SIGNS_OF_A_NAME)
+        or _has_any(text, _SIGNS_OF_A_SHAPE)
+        or any(mark in text and _has_any(text, signs) for mark, signs in _SIGNS_OF_A_VENDOR.items())
+    )
+
+
+def _has_any(text: str, signs: tuple[str, ...]) -> bool:
+    return any(map(text.__contains__, signs))
 
 
 def without_secret_settings(text: str) -> str:

@@ -14,8 +14,7 @@ from msgspec.structs import replace
 from fourstate.core.records import Decision, Listed, Note, Plan, Renamed, Result, Rows, Start, Work
 from fourstate.core.states import FAILED, SUCCEEDED, Verdict
 from fourstate.core.tasklist.identity import hashed_id
-from fourstate.core.tasklist.reads import changes_in_reads
-from fourstate.core.tasklist.revision import TAKEN_BACK, Difference, is_for_a_change, is_other_work
+from fourstate.core.tasklist.revision import TAKEN_BACK, Difference, has_changed, is_for_a_change
 from fourstate.log import history
 from fourstate.log.journal import Journal
 
@@ -77,7 +76,7 @@ def _worth_a_look(journal: Journal, plan: Plan, difference: Difference) -> set[s
     before = journal.ledger.plan
     if before is None or before.work.then or plan.work.then:
         return set()
-    if _has_changed(before, plan):
+    if has_changed(before, plan):
         is_a_return = any(_is_surely_the_same(earlier, plan) for earlier in history.plans(journal))
         ids = list(tasks) if is_a_return else []
     else:
@@ -87,14 +86,10 @@ def _worth_a_look(journal: Journal, plan: Plan, difference: Difference) -> set[s
     return {id for id in ids if tasks[id].state in (SUCCEEDED, FAILED) and not tasks[id].lacks_value}
 
 
-def _has_changed(before: Plan, plan: Plan) -> bool:
-    return is_other_work(before.work, plan.work) or bool(changes_in_reads(before.reads_of(1), plan.reads_of(1)))
-
-
 def _is_surely_the_same(earlier: Plan, plan: Plan) -> bool:
     """What `earlier` did not record may have been anything."""
     knows_all = earlier.work != Work() and _names_in(plan) <= _names_in(earlier)
-    return knows_all and not earlier.work.then and not _has_changed(earlier, plan)
+    return knows_all and not earlier.work.then and not has_changed(earlier, plan)
 
 
 def _names_in(plan: Plan) -> set[str]:

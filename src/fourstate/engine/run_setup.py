@@ -34,7 +34,15 @@ from fourstate.core.states import CLEARED, FAILED, Cause, Verdict
 from fourstate.core.tasklist import recording
 from fourstate.core.tasklist.identity import TaskList
 from fourstate.core.tasklist.inputs import StoredInputs
-from fourstate.core.tasklist.revision import UNPLACED, Difference, Replacement, Revision, is_other_work, unplaced_in
+from fourstate.core.tasklist.revision import (
+    UNPLACED,
+    Difference,
+    Replacement,
+    Revision,
+    has_changed,
+    is_other_work,
+    unplaced_in,
+)
 from fourstate.core.transitions import UNTOUCHED
 from fourstate.engine.liveness import Liveness
 from fourstate.errors import Busy, UsageError
@@ -257,7 +265,8 @@ class RunSetup:
         before = ledger.plan if ledger.plan and ledger.plan.work != Work() else request.plan
         steps = _revise_steps(revision, before, request.plan)
         source = self._listed and self._listed.source
-        if self._journal and ledger.plan and source in (None, ledger.listed and ledger.listed.source):
+        may_undo_a_change = ledger.plan and (difference.edited or has_changed(ledger.plan, request.plan))
+        if self._journal and may_undo_a_change and source in (None, ledger.listed and ledger.listed.source):
             from fourstate.engine.going_back import earlier_successes
 
             still_good, displaced = earlier_successes(self._journal, request.plan, difference)

@@ -339,6 +339,11 @@ def is_for_a_change(decision: Decision) -> bool:
     return note in (_KEPT_BEFORE, _INPUT_CHANGED) or bool(re.fullmatch(_WORK_CHANGED.format(r"the \w+"), note))
 
 
+def has_changed(before: Plan, plan: Plan) -> bool:
+    """Whether the first step, or what it reads, has."""
+    return is_other_work(before.work, plan.work) or bool(changes_in_reads(before.reads_of(1), plan.reads_of(1)))
+
+
 def is_other_work(before: Work, work: Work) -> bool:
     """Whether the first step differs. A batch adopted from another program's log does not say what its tasks ran."""
     if before.function is not None and work.function is not None:
