@@ -231,6 +231,8 @@ def test_a_file_counts_when_its_name_has_a_variable_or_a_space(shell, command):
     [
         'D="$(dirname "$(realpath "$0")")"\ncat "$D/texts/ask.txt"',
         'cat "$(dirname "$(readlink -f "$0")")/texts/ask.txt"',
+        'SELF=$(realpath "$0"); cat "$(dirname "$SELF")/texts/ask.txt"',
+        'cat "$(dirname "$(dirname "$GIVEN")")/texts/ask.txt"',
         "D=`dirname $0`; cat $D/texts/ask.txt",
         'cat "${XDG_NOT_SET:-$HERE/texts}/ask.txt"',
         'cat "${NOT_SET:-${NOR_THIS:-texts}/ask.txt}"',

@@ -13,11 +13,13 @@ from fourstate.core.tasklist.shell_words import words_read
 
 _LONGEST_PATH = 4096
 _SPACE = "\N{OPEN BOX}"  # stands for a space inside a word
+_THIS_SCRIPT = "\N{PLACE OF INTEREST SIGN}"  # only its folder matters
 _BACKTICKS = r"`([^`\n]*)`"
-_OWN_NAME = r"""(?:-- )?"?\$\{?(?:0|BASH_SOURCE(?:\[0\])?)\}?"?"""
-_OWN_PATH = rf"""\$\((?:realpath|readlink -[fe]) {_OWN_NAME}\)"""
-_OWN_FOLDER = rf"""\$\(dirname {_OWN_NAME}\)|\$\{{(?:0|BASH_SOURCE(?:\[0\])?)%/\*\}}"""
-_FOLDER_IN_FULL = r"""\$\((?:cd (?:-P )?(?:-- )?([^\s()]+) [^()\n]{0,30}pwd(?: -P)?|realpath ([^\s()]+))\)"""
+_OWN_NAME = r"\$(?:0|BASH_SOURCE)\b|\$\{(?:0|BASH_SOURCE(?:\[0\])?)(%/\*)?\}"
+_PATH = r"(?:-- )?([^\s()]+)"
+_FOLDER_OF = rf"\$\(dirname {_PATH}\)"
+_IN_FULL = rf"\$\((?:cd (?:-P )?{_PATH} [^()\n]{{0,30}}pwd(?: -P)?|(?:realpath|readlink -[fe]) {_PATH})\)"
+_DEEPEST = 4  # of such calls inside each other
 _WORKING_FOLDER = r"\$\(pwd\)|\$PWD\b|\$\{PWD\}"
 _TOP_OF_REPOSITORY = "$(git rev-parse --show-toplevel)"
 _VARIABLE = r"""(?x) \$(?P<bare>[A-Za-z_]\w*)
@@ -38,18 +40,21 @@ def expanded_words(text: str, home: str, given: MutableMapping[str, str]) -> lis
     outside = {name: _as_one_word(value) for name, value in os.environ.items()}
     # An assignment may be in a branch that is not taken, so a variable's value outside counts as well.
     readings = (_with_assignments(text, outside, given), _with_values(text, outside, {}))
-    return [(before, word.replace(_SPACE, " ")) for one in dict.fromkeys(readings) for before, word in words_read(one)]
+    return [(before, _as_a_name(word)) for one in dict.fromkeys(readings) for before, word in words_read(one)]
 
 
 def _with_folders(text: str, home: str) -> str:
     """Put in the folders that scripts commonly ask a program for."""
     text = re.sub(_BACKTICKS, r"$(\1)", text)
-    text = re.sub(_OWN_PATH, "$0", text)
-    text = re.sub(_OWN_FOLDER, lambda _: _as_one_word(home or "."), text)
-    text = re.sub(_FOLDER_IN_FULL, lambda found: (found[1] or found[2]).replace('"', ""), text)
+    folder = _as_one_word(home or ".")
+    text = re.sub(_OWN_NAME, lambda found: folder if found[1] else f"{folder}/{_THIS_SCRIPT}", text)
+    text = re.sub(_WORKING_FOLDER, ".", text)
     if _TOP_OF_REPOSITORY in text:
         text = text.replace(_TOP_OF_REPOSITORY, _top_of_repository())
-    return re.sub(_WORKING_FOLDER, ".", text)
+    for _ in range(_DEEPEST):
+        text = re.sub(_FOLDER_OF, lambda found: found[1].replace('"', "") + "/..", text)
+        text = re.sub(_IN_FULL, lambda found: (found[1] or found[2]).replace('"', ""), text)
+    return text
 
 
 def _top_of_repository() -> str:
@@ -80,3 +85,9 @@ def _with_values(text: str, outside: Mapping[str, str], given: MutableMapping[st
 
 def _as_one_word(text: str) -> str:
     return text.replace(" ", _SPACE)
+
+
+def _as_a_name(word: str) -> str:
+    """`a.txt/..` is the folder of that file."""
+    name = word.replace(_SPACE, " ")
+    return os.path.normpath(name) if "/.." in name else name
