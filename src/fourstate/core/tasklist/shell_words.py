@@ -17,7 +17,9 @@ _READ_UNASKED = {"make": ("GNUmakefile", "makefile", "Makefile"), "just": ("just
 
 
 def first_step_text(work: Work) -> str:
-    return " ".join(work.words) if work.script is None else work.script
+    if work.script is not None:
+        return work.script
+    return " ".join(f'"{word}"' if " " in word else word for word in work.words)
 
 
 def has_shell_shebang(text: str) -> bool:
@@ -51,11 +53,12 @@ def words_read(text: str) -> list[tuple[str, str]]:
     """
     pairs = dict.fromkeys(pairwise([COMMAND_START, *_tokens(text)]))
     written = _written_among(pairs)
-    for program, *arguments in commands_in(text):
+    commands = commands_in(text)
+    for program, *arguments in commands:
         if program == "cat":  # it reads them all, not only the first
             pairs.update(dict.fromkeys((program, word) for word in arguments))
     words = [(before, word) for before, word in pairs if word and word not in written and word.isprintable()]
-    for program in programs_in(text):
+    for program in dict.fromkeys(map(program_of, commands)):
         words += [("-f", name) for name in _READ_UNASKED.get(program.rpartition("/")[2], ())]
     return words
 

@@ -17,6 +17,7 @@ from fourstate.core.tasklist.reads import ABSENT, FUNCTION, SECRET, UNSET, VARIA
 from fourstate.core.tasklist.shell_words import (
     COMMAND_START,
     INSTALLED,
+    first_step_text,
     folders_entered,
     has_shell_shebang,
     programs_in,
@@ -50,7 +51,7 @@ class PassedFile(Struct, frozen=True):
 class WorkReads:
     def __init__(self, work: Work, not_read: Container[str] = (), list_file: str | None = None) -> None:
         """`not_read` has the names of known outputs. The list is no part of the work, wherever it is named."""
-        self._steps = [_StepReads(text, not_read, list_file) for text in (_first_step(work), *work.then)]
+        self._steps = [_StepReads(text, not_read, list_file) for text in (first_step_text(work), *work.then)]
         self.passed = {name: file for step in self._steps for name, file in step.passed.items()}
 
     def by_step(self) -> tuple[dict[str, str], ...]:
@@ -201,12 +202,6 @@ class _StepReads:
             name = found[1] or found[2]
             if name not in assigned and not is_of_the_session(name):
                 self.digests[VARIABLE + name] = _digest_of_variable(name)
-
-
-def _first_step(work: Work) -> str:
-    if work.script is not None:
-        return work.script
-    return " ".join(f'"{word}"' if " " in word else word for word in work.words)
 
 
 def _programs_run(text: str, words: list[tuple[str, str]]) -> list[str]:
