@@ -121,11 +121,10 @@ def test_a_low_limit_on_processes_names_the_remedy(shell, shortage):
 
 def test_a_task_that_could_not_be_started_is_not_said_to_have_run():
     tally = Tally(Ledger(), None)
-    tally.take(
-        [Start("a", RUNNING, 1, 0.0, "runner"), Result("a", INTERRUPTED, 1, 0.0, cause=Cause.NOT_STARTED, next=RUN)]
-    )
+    tally.take([], [Start("a", RUNNING, 1, 0.0, "runner")])
+    tally.take([Result("a", INTERRUPTED, 1, 0.0, cause=Cause.NOT_STARTED, next=RUN)], [])
     assert tally.ran_now == 0
-    tally.take([Start("a", RUNNING, 2, 0.0, "runner")])
+    tally.take([], [Start("a", RUNNING, 2, 0.0, "runner")])
     assert tally.ran_now == 1
 
 

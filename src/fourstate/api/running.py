@@ -178,7 +178,7 @@ class Run(Adapter, ABC):
             adapter=self,
             say=self.listener.notice,
             on_commit=self._recorded,
-            on_own_commit=lambda records: self._tally.take(records),
+            on_own_commit=lambda records, starts: self._tally.take(records, starts),
         )
         self._tally = Tally(runner.journal.ledger, request.only if request.only_adds else None)
         self._runner = runner

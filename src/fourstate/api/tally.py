@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Sequence
 from itertools import groupby
 
 from fourstate.core.ledger import Ledger
@@ -22,21 +22,19 @@ class Tally:
             states = (task for id, task in ledger.shown() if given is None or id in given)
         self.done_before = sum(len(list(stretch)) for task, stretch in groupby(states) if task.is_done)
 
-    def take(self, records: Iterable[Record]) -> None:
-        """The run's own, and not those that it makes for a dead runner."""
+    def take(self, records: Iterable[Record], starts: Sequence[Start]) -> None:
+        """One commit of the run's own: its `starts`, and the `records` that came before them."""
         unfinished = self._unfinished
-        count = 0
         for record in records:
-            if type(record) is Start:
-                if record.id not in unfinished:
-                    count += 1
-            elif type(record) is not Result:
+            if type(record) is not Result:
                 continue
-            elif record.next is None:
+            if record.next is None:
                 if unfinished:
                     unfinished.discard(record.id)
             elif record.cause == Cause.NOT_STARTED and record.id not in unfinished:
-                count -= 1
+                self.ran_now -= 1
             else:
                 unfinished.add(record.id)
-        self.ran_now += count
+        self.ran_now += len(starts)
+        if unfinished:
+            self.ran_now -= len([start for start in starts if start.id in unfinished])

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import click
 
+from fourstate.cli.common import Subcommand
+
 # click's own script needs bash 4.4, and macOS has 3.2.
 _BASH_COMPLETION = """\
 _fourstate_completion() {
@@ -19,7 +21,7 @@ _fourstate_completion() {
 complete -o default -F _fourstate_completion fourstate"""
 
 
-@click.command("completion")
+@click.command("completion", cls=Subcommand)
 @click.argument("shell", type=click.Choice(["bash", "zsh", "fish"]))
 def completion_command(shell: str) -> int:
     """Print the script that completes commands, options, batches and ids.

@@ -14,7 +14,7 @@ from fourstate.api.location import Location
 from fourstate.api.reading import destination
 from fourstate.api.reading.reader import Reader
 from fourstate.api.reading.table import Table
-from fourstate.cli.common import say, with_location
+from fourstate.cli.common import Subcommand, say, with_location
 from fourstate.cli.reading import looking_at, say_which_log
 from fourstate.cli.stdout import write_encoded
 from fourstate.core.summary import counts
@@ -25,7 +25,7 @@ _FILE = click.Path(dir_okay=False, readable=False, allow_dash=True, path_type=Pa
 _STDOUT = Path("-")
 
 
-@click.command("export")
+@click.command("export", cls=Subcommand)
 @click.option("-o", "--output", "target", type=_FILE, default="-", help="The file to write (default: stdout).")
 @click.option("--format", type=click.Choice(FORMATS), help="The default is FILE's extension, or csv.")
 @click.option("--delimiter", metavar="CHAR", help="For csv: ';' suits Excel where the decimal sign is a comma.")
@@ -47,7 +47,7 @@ def export_command(location: Location, target: Path, format: str | None, delimit
     return 0
 
 
-@click.command("report")
+@click.command("report", cls=Subcommand)
 @click.option("-o", "--output", "target", type=_FILE, default="report.html", help="The page (default: report.html).")
 @with_location
 def report_command(location: Location, target: Path) -> int:

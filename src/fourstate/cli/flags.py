@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 import click
 
 from fourstate.api.options import job_count
+from fourstate.cli.common import Subcommand
 from fourstate.core.options import AGENTS, COMMON, DOUBT, FAILURES, FLAGS, LIMITS, LIST, OUTPUT, SHARING
 
 Decorated = TypeVar("Decorated", bound=Callable[..., Any])
@@ -20,7 +21,7 @@ class Grouped(click.Option):
         self.group = group
 
 
-class GroupedHelp(click.Command):
+class GroupedHelp(Subcommand):
     def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         for group in _GROUPS:
             options = (one for one in self.get_params(ctx) if isinstance(one, click.Option))

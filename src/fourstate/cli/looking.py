@@ -12,7 +12,7 @@ import click
 from fourstate.api.location import Location
 from fourstate.api.reading.reader import Reader
 from fourstate.api.reading.status import read_status
-from fourstate.cli.common import complete_id, hints_for, with_location
+from fourstate.cli.common import Subcommand, complete_id, hints_for, with_location
 from fourstate.cli.reading import looking_at, say_which_log
 from fourstate.cli.stdout import print_json, print_lines
 from fourstate.core.states import NO_TRACE, STATES
@@ -26,7 +26,7 @@ _PIPED_WIDTH = 100
 _BETWEEN_PIPED_LINES = 2.0
 
 
-@click.command("status")
+@click.command("status", cls=Subcommand)
 @click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
 @click.option("--check", is_flag=True, help="Exit with the batch's code, as `run` would: 0 only if all succeeded.")
 @click.option("--watch", is_flag=True, help="Show live progress until no runner is left.")
@@ -83,7 +83,7 @@ def _states(_: click.Context, __: click.Parameter, typed: tuple[str, ...]) -> se
         raise UsageError(f"{unknown} is not a state. Choose from: {', '.join(STATES)}.") from None
 
 
-@click.command("list")
+@click.command("list", cls=Subcommand)
 @click.option(
     "--state",
     "states",
@@ -120,7 +120,7 @@ def list_command(location: Location, states: set[str], as_json: bool) -> int:
     return 0
 
 
-@click.command("show")
+@click.command("show", cls=Subcommand)
 @click.argument("id", shell_complete=complete_id)
 @click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
 @click.option("--full", is_flag=True, help="Print all of each output, not only its end.")

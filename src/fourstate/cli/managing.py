@@ -8,12 +8,22 @@ import msgspec
 from fourstate.api import managing, stopping
 from fourstate.api.location import Location
 from fourstate.api.managing import Overview
-from fourstate.cli.common import choose_batch, complete_id, confirm, hints_for, names_of, say, say_each, with_location
+from fourstate.cli.common import (
+    Subcommand,
+    choose_batch,
+    complete_id,
+    confirm,
+    hints_for,
+    names_of,
+    say,
+    say_each,
+    with_location,
+)
 from fourstate.core import summary
 from fourstate.views.words import one_line, some, tasks, when
 
 
-@click.command("stop")
+@click.command("stop", cls=Subcommand)
 @click.argument("ids", metavar="[ID]...", nargs=-1, shell_complete=complete_id)
 @with_location
 def stop_command(location: Location, /, ids: tuple[str, ...]) -> int:
@@ -61,7 +71,7 @@ def _stop_tasks(location: Location, ids: tuple[str, ...]) -> int:
     return summary.UNFINISHED if stopped.still_running else 0
 
 
-@click.command("batches")
+@click.command("batches", cls=Subcommand)
 @click.option("--json", "as_json", is_flag=True, help="One JSON object a line.")
 @with_location
 def batches_command(location: Location, /, as_json: bool) -> int:
@@ -88,7 +98,7 @@ def _in_words(batch: Overview) -> str:
     return batch.error or counts or "no tasks"
 
 
-@click.command("forget")
+@click.command("forget", cls=Subcommand)
 @click.argument("name", required=False)
 @click.option("--older-than", metavar="TIME", help="Every batch that succeeded in full more than TIME ago (30d).")
 @click.option("-y", "--yes", is_flag=True, help="Do not ask.")

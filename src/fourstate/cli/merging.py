@@ -12,7 +12,7 @@ from fourstate.api.location import Location
 from fourstate.api.merging import Branches
 from fourstate.api.reading.branches import branch_of, diff_of
 from fourstate.api.reading.reader import open_batch
-from fourstate.cli.common import choose_batch, complete_id, hints_for, say, with_location
+from fourstate.cli.common import Subcommand, choose_batch, complete_id, hints_for, say, with_location
 from fourstate.core import summary
 from fourstate.core.prefixes import full_id
 from fourstate.errors import UsageError
@@ -20,7 +20,7 @@ from fourstate.views import branches as view
 from fourstate.views.words import one_line, plain, some
 
 
-@click.command("diff")
+@click.command("diff", cls=Subcommand)
 @click.argument("id", shell_complete=complete_id)
 @click.option("--stat", is_flag=True, help="Only the files, and how much each changed.")
 @with_location
@@ -42,7 +42,7 @@ def diff_command(location: Location, /, id: str, stat: bool) -> int:
     return 0
 
 
-@click.command("merge")
+@click.command("merge", cls=Subcommand)
 @click.argument("ids", metavar="[ID]...", nargs=-1, shell_complete=complete_id)
 @click.option("--all", "everything", is_flag=True, help="Every success that has not been merged or discarded.")
 @with_location
@@ -78,7 +78,7 @@ def merge_command(location: Location, /, ids: tuple[str, ...], everything: bool)
     return summary.SOME_FAILED
 
 
-@click.command("discard")
+@click.command("discard", cls=Subcommand)
 @click.argument("ids", metavar="ID...", nargs=-1, required=True, shell_complete=complete_id)
 @with_location
 def discard_command(location: Location, /, ids: tuple[str, ...]) -> int:

@@ -12,7 +12,7 @@ import click
 
 from fourstate.api.location import Location
 from fourstate.api.reading.reader import Reader
-from fourstate.cli.common import complete_id, hints_for, say, with_location
+from fourstate.cli.common import Subcommand, complete_id, hints_for, say, with_location
 from fourstate.cli.reading import looking_at
 from fourstate.core.states import FAILED, SUCCEEDED
 from fourstate.errors import StoreError
@@ -25,7 +25,7 @@ if TYPE_CHECKING:
     from fourstate.api.reading.output import TaskOutput
 
 
-@click.command("output")
+@click.command("output", cls=Subcommand)
 @click.argument("ids", metavar="[ID]...", nargs=-1, shell_complete=complete_id)
 @click.option("--step", type=click.IntRange(1), default=1, metavar="N", help="Step N's output; the command is step 1.")
 @click.option("--stderr", is_flag=True, help="Print the stored stderr instead.")

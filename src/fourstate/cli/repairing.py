@@ -8,7 +8,7 @@ import click
 
 from fourstate.api.location import Location
 from fourstate.api.repairing import Repair, repair
-from fourstate.cli.common import choose_batch, confirm, hints_for, say, with_location
+from fourstate.cli.common import Subcommand, choose_batch, confirm, hints_for, say, with_location
 from fourstate.errors import StoreError
 from fourstate.views.words import Hints, plain, some, tasks
 
@@ -20,7 +20,7 @@ _LISTS = {
 }
 
 
-@click.command("repair")
+@click.command("repair", cls=Subcommand)
 @click.option("--yes", "-y", is_flag=True, help="Do not ask first.")
 @with_location
 def repair_command(location: Location, yes: bool) -> int:

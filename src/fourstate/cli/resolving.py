@@ -12,7 +12,16 @@ from fourstate.api import resolving
 from fourstate.api.location import Location
 from fourstate.api.options import settled
 from fourstate.api.resolving import Decided, Deliberation, Selection
-from fourstate.cli.common import choose_batch, complete_id, hints_for, names_of, say, say_each, with_location
+from fourstate.cli.common import (
+    Subcommand,
+    choose_batch,
+    complete_id,
+    hints_for,
+    names_of,
+    say,
+    say_each,
+    with_location,
+)
 from fourstate.cli.flags import run_flags
 from fourstate.core import summary
 from fourstate.core.ledger import Ledger
@@ -27,7 +36,7 @@ _LISTED = 20
 _ANSWERS = {verdict[0]: verdict for verdict in resolving.VERDICTS}
 
 
-@click.command("resolve")
+@click.command("resolve", cls=Subcommand)
 @click.argument("ids", metavar="[ID]...", nargs=-1, shell_complete=complete_id)
 @click.option("--all", "everything", is_flag=True, help="Every interrupted task.")
 @click.option("--untraced", is_flag=True, help="Every task that is held though this log has no attempt at it.")

@@ -11,7 +11,7 @@ from fourstate.api.merging import Branches
 from fourstate.api.reading.branches import readable_diff
 from fourstate.api.reading.details import show
 from fourstate.api.reading.reader import Reader, open_batch
-from fourstate.cli.common import choose_batch, hints_for, say, with_location
+from fourstate.cli.common import Subcommand, choose_batch, hints_for, say, with_location
 from fourstate.core.states import CLEARED
 from fourstate.errors import Busy, UsageError
 from fourstate.views import branches as view
@@ -28,7 +28,7 @@ _CHOICES = {
 }
 
 
-@click.command("review")
+@click.command("review", cls=Subcommand)
 @with_location
 def review_command(location: Location, /) -> int:
     """Walk through the tasks with their answers, checks, cost and diffs, and decide about each.

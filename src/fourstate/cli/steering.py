@@ -11,7 +11,7 @@ from fourstate.api import steering
 from fourstate.api.adding import Adder
 from fourstate.api.additions import add_arguments, add_file, add_sources, add_stream
 from fourstate.api.location import Location
-from fourstate.cli.common import choose_current_batch, complete_id, hints_for, say, say_each, with_location
+from fourstate.cli.common import Subcommand, choose_current_batch, complete_id, hints_for, say, say_each, with_location
 from fourstate.cli.flags import GroupedHelp, flag, run_flags
 from fourstate.cli.habits import take_sources
 from fourstate.cli.list_flags import list_flags, take_list_flags
@@ -96,7 +96,7 @@ def _how_to_run(location: Location, *, is_a_function: bool) -> str:
     return "run the script again" if is_a_function else hints_for(location).command("resume")
 
 
-@click.command("remove")
+@click.command("remove", cls=Subcommand)
 @click.argument("ids", metavar="ID...", nargs=-1, required=True, shell_complete=complete_id)
 @with_location
 def remove_command(location: Location, /, ids: tuple[str, ...]) -> int:
@@ -139,7 +139,7 @@ def set_command(location: Location, /, **typed: Any) -> int:
     return 0
 
 
-@click.command("pause")
+@click.command("pause", cls=Subcommand)
 @with_location
 def pause_command(location: Location, /) -> int:
     """Start no more tasks until `unpause`. Those that are running finish.
@@ -158,7 +158,7 @@ def pause_command(location: Location, /) -> int:
     return 0
 
 
-@click.command("unpause")
+@click.command("unpause", cls=Subcommand)
 @with_location
 def unpause_command(location: Location, /) -> int:
     """Let tasks start again, after `pause` or a limit.

@@ -34,6 +34,8 @@ def fields_naming_files(plan: Plan, inputs: Sequence[Any], templates: Callable[[
 
     def is_there(path: str) -> bool:
         path_here = os.path.join(plan.folder, to_os(path))
+        if not os.path.exists(path_here):  # as most cells are not
+            return False
         return os.path.isfile(path_here) or (bool(path) and not plan.work.function and os.path.isdir(path_here))
 
     def names_a_file(field: str) -> bool:

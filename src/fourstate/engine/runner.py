@@ -34,7 +34,7 @@ _NO_QUESTIONS = Questions()
 _END_TASKS = Urgency.END_TASKS
 
 
-def _ignore(_: object) -> None:
+def _ignore(*_: object) -> None:
     pass
 
 
@@ -53,11 +53,11 @@ class Runner(Dispatcher):
         adapter: Adapter | None = None,
         say: Callable[[str], None] = _ignore,
         on_commit: Callable[[Sequence[Record]], None] = _ignore,
-        on_own_commit: Callable[[Sequence[Record]], None] = _ignore,
+        on_own_commit: Callable[[Sequence[Record], Sequence[Start]], None] = _ignore,
     ) -> None:
         """Join the batch. `say` gets notices for a person, and `on_commit` our records once they are durable.
 
-        `on_own_commit` gets them first, but for those that we make on behalf of dead runners.
+        `on_own_commit` gets them first, with the starts apart, but for those that we make on behalf of dead runners.
         """
         self.journal = journal
         self._host = journal.host
@@ -182,7 +182,7 @@ class Runner(Dispatcher):
                 self._gathering.note_commit(self._host.monotonic() - began)
                 jobs += proposal.starts
             if proposal.records:
-                self._recorded(proposal.records)
+                self._recorded(proposal)
             if proposal.checks and self._take_checks(proposal, jobs):
                 continue
             # Else go round again: a decision may have cleared a task, or a result left one to inspect.
@@ -192,10 +192,11 @@ class Runner(Dispatcher):
             self._outage_began = None
             self.say("The store is back.")
 
-    def _recorded(self, records: Sequence[Record]) -> None:
-        self._flusher.note(records)
-        self._on_own_commit(records)
-        self._on_commit(records)
+    def _recorded(self, proposal: Proposal) -> None:
+        before_starts = proposal.records[: len(proposal.records) - len(proposal.starts)]
+        self._flusher.note(before_starts)
+        self._on_own_commit(before_starts, proposal.starts)
+        self._on_commit(proposal.records)
 
     def _heed_flush_error(self) -> None:
         if self._flusher.error:
@@ -241,7 +242,7 @@ class Runner(Dispatcher):
     def _settle_doubt(self, jobs: list[Job]) -> None:
         if proposal := self._committer.settle_doubt():
             if proposal.records:
-                self._recorded(proposal.records)
+                self._recorded(proposal)
             for start in proposal.starts:  # other hosts may have given these up by now, so they do not begin
                 self.finish(start, LOST_START)
             self._take_checks(proposal, jobs)

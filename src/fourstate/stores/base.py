@@ -5,7 +5,9 @@ from __future__ import annotations
 import errno
 from collections.abc import Iterator
 from contextlib import AbstractContextManager
-from typing import NamedTuple, Protocol
+from typing import Protocol
+
+from msgspec import Struct
 
 from fourstate.errors import StoreError
 from fourstate.system.host import Host
@@ -26,7 +28,7 @@ def store_error(doing: str, error: OSError) -> StoreError:
     return StoreError(f"Cannot {doing}: {error.strerror or error}. Nothing more starts. {remedy}")
 
 
-class Position(NamedTuple):
+class Position(Struct, frozen=True, order=True, array_like=True):
     """A point just after a commit."""
 
     commit: int = 0

@@ -29,7 +29,7 @@ class Proposal(Struct):
     pause: Pause | None = None  # the one in force once `records` are in the log
     results: int = 0  # how many of the results that were waiting it records
     answers: int = 0  # and how many of the answers
-    records: list[Record] = []
+    records: list[Record] = []  # they end with the starts
     starts: list[Start] = []
     checks: list[Check] = []
     taken: dict[str, None] = {}  # the ids that it took out of the backlog, in order

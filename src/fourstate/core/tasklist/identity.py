@@ -70,13 +70,18 @@ class TaskList(Struct):
     def _where(self, is_kept: bytes) -> TaskList:
         return replace(self, ids=list(compress(self.ids, is_kept)), inputs=selected(self.inputs, is_kept), _by_id=None)
 
+    def has_ids_for_inputs(self) -> bool:
+        """As a list of lines does. Such inputs need not be encoded apart from the ids."""
+        return isinstance(self.inputs, list) and self.inputs == self.ids
+
     def digest(self) -> str:
         """Of the JSON for `[ids, inputs]`, for each thousand tasks."""
         whole = blake2b(digest_size=16)
+        has_ids_for_inputs = self.has_ids_for_inputs()
         for start in range(0, len(self.ids), 1000):
             stop = min(start + 1000, len(self.ids))
-            ids = _json_elements(self.ids, start, stop)
-            inputs = _json_elements(self.inputs, start, stop)
+            ids = list(_json_elements(self.ids, start, stop))
+            inputs = ids if has_ids_for_inputs else _json_elements(self.inputs, start, stop)
             for piece in chain([b"[["], ids, [b"],["], inputs, [b"]]"]):
                 whole.update(piece)
         return whole.hexdigest()

@@ -25,10 +25,12 @@ def rows(task_list: TaskList, token: str) -> Iterator[Rows]:
     """The list in records of about a megabyte."""
     done = 0
     count = 16
+    has_ids_for_inputs = task_list.has_ids_for_inputs()
     while done < len(task_list.ids):
         ids = task_list.ids[done : done + count]
-        encoded = as_json(task_list.inputs, done, done + count)
-        yield Rows(token, ids, ABSENT if encoded == msgspec.json.encode(ids) else msgspec.Raw(encoded))
+        encoded_ids = msgspec.json.encode(ids)
+        encoded = encoded_ids if has_ids_for_inputs else as_json(task_list.inputs, done, done + count)
+        yield Rows(token, ids, ABSENT if encoded == encoded_ids else msgspec.Raw(encoded))
         done += len(ids)
         count = max(1, min(count * 16, count * _CHUNK_BYTES // len(encoded)))
 

@@ -18,9 +18,11 @@ Item = str | Mapping[str, str]
 @lru_cache(maxsize=4096)
 def column_key(name: str) -> str:
     """The form in which two spellings of one column name are equal."""
-    from unicodedata import normalize
+    if not name.isascii():
+        from unicodedata import normalize
 
-    return "_".join(normalize("NFC", name).casefold().replace("_", " ").split())
+        name = normalize("NFC", name)
+    return "_".join(name.casefold().replace("_", " ").split())
 
 
 def column_keys(names: Iterable[str] | None) -> frozenset[str]:

@@ -77,7 +77,7 @@ class AgentCompanion(Companion):
         conversation = earlier or Conversation(self._client.name, prompt_digest=digest, asked_at=time.time())
         needs_prompt = conversation.is_blank and not conversation.is_unread
         if say and needs_prompt:
-            attempt.launch = attempt.launch._replace(stdin=prompt + b"\n\n" + say.encode())
+            attempt.launch = replace(attempt.launch, stdin=prompt + b"\n\n" + say.encode())
         elif digest != conversation.prompt_digest and not needs_prompt:
             request = f"{_NEW_PROMPT}{prompt.decode(errors='replace')}\n\n{say}"
             conversation = conversation.with_request(request.strip(), time.time())
@@ -92,7 +92,8 @@ class AgentCompanion(Companion):
         """Give the client its message, its conversation and the files for its output."""
         conversation = watcher.conversation
         launch = attempt.launch
-        attempt.launch = launch._replace(
+        attempt.launch = replace(
+            launch,
             argv=launch.argv + (self._client.continuing(conversation.id) if conversation.id else []),
             stdin=conversation.next_message(launch.stdin or b""),
         )

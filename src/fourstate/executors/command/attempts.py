@@ -157,15 +157,15 @@ class Attempts:
 
     def _start_process(self, attempt: CommandAttempt) -> None:
         start = attempt.start
-        argv, skipped_shell, stdin = attempt.launch
+        launch = attempt.launch
         child = self._running[start.slot] = self._children.spawn(
-            argv,
-            skipped_shell,
+            launch.argv,
+            launch.skipped_shell,
             attempt.env,
             attempt.token,
             self._sinks(attempt),
             partial(self._ended, attempt),
-            stdin=stdin,
+            stdin=launch.stdin,
             lock=attempt.lock,
             folder=attempt.folder,
             files=attempt.output_files,

@@ -5,8 +5,9 @@ from __future__ import annotations
 import shlex
 from collections.abc import Mapping, Sequence
 from functools import cached_property
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
 
+from msgspec import Struct
 from msgspec.structs import replace
 
 from fourstate.core.options import CommandOptions
@@ -28,7 +29,7 @@ FIRST_SYNTAX = 1
 CURRENT_SYNTAX = 2
 
 
-class Launch(NamedTuple):
+class Launch(Struct, frozen=True):
     argv: list[str]
     skipped_shell: Sequence[str] = ()  # see `Invocation`
     stdin: bytes | None = None

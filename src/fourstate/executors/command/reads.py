@@ -93,7 +93,7 @@ class _StepReads:
             if (body := os.environ.get(f"BASH_FUNC_{word}%%")) and word + FUNCTION not in self.digests:
                 self.digests[word + FUNCTION] = _digest(os.fsencode(body))
                 self._follow(body, home, set(assigned))
-        sourced = re.findall(_SOURCED, text)
+        sourced = re.findall(_SOURCED, text) if "source " in text or ". " in text else []
         folders = ["", *folders_entered(words), home]
         may_be_state = {name for name in sourced if not re.fullmatch(_SCRIPT_NAME, name)}
         run = {*sourced, *_programs_run(text, words)} - may_be_state
@@ -247,7 +247,7 @@ def _script_named(word: str, before: str, folders: list[str]) -> str | None:
 
 
 def _in_home(word: str) -> str:
-    return os.path.expanduser(re.sub(r"^\$\{?HOME\}?/", "~/", word))
+    return os.path.expanduser(re.sub(r"^\$\{?HOME\}?/", "~/", word) if "$" in word else word)
 
 
 def _modules_beside(script: str, text: str) -> Iterator[str]:

@@ -71,11 +71,13 @@ class CallReader(Struct, frozen=True):
         if retry := _find(error, Retry):
             outcome.recoverable = True
             outcome.retry_after = retry.after
-        elif hit := self._limit(error):
+            return outcome
+        links = _links(error)
+        if hit := self._limit(error, links):
             outcome.state = INTERRUPTED
             outcome.cause = Cause.LIMIT
             outcome.limit = hit
-        elif cause := _cutoff(error):
+        elif cause := _cutoff(error, links):
             # To `retry_on`, our own time limit is a TimeoutError.
             named = TimeoutError() if isinstance(error, Cut) and cause == Cause.TIMEOUT else error
             if self._is_named_for_retry(named):
@@ -93,7 +95,7 @@ class CallReader(Struct, frozen=True):
         """Catching everything names nothing, and must not repeat a call that may have been billed."""
         return any(isinstance(error, kind) for kind in self.retry_on if kind not in (Exception, BaseException))
 
-    def _limit(self, error: BaseException) -> LimitHit | None:
+    def _limit(self, error: BaseException, links: list[BaseException]) -> LimitHit | None:
         from fourstate.limits.exceptions import from_exception, may_have_been_sent
 
         if limit := _find(error, Limit):
@@ -102,7 +104,7 @@ class CallReader(Struct, frozen=True):
         if not isinstance(error, Exception):
             return None
         now = time.time()
-        wrapped = next((link for link in _links(error) if isinstance(link, Limit)), None)
+        wrapped = next((link for link in links if isinstance(link, Limit)), None)
         hit = LimitHit(wrapped.kind, line(wrapped), wrapped.resets_at) if wrapped else None
         if hit is None and not self.no_limits:
             hit = from_exception(error, now)
@@ -171,13 +173,13 @@ def _links(error: BaseException) -> list[BaseException]:
     return [link for chain in chains(error) for link in chain]
 
 
-def _cutoff(error: BaseException) -> str | None:
+def _cutoff(error: BaseException, links: list[BaseException]) -> str | None:
     """Why the call was stopped, if it did not end by itself."""
     from fourstate.limits.exceptions import may_have_been_sent, timed_out
     from fourstate.limits.replies import class_names
 
     names = class_names(error)
-    for link in _links(error):  # a clean-up may fail on the way out
+    for link in links:  # a clean-up may fail on the way out
         if isinstance(link, Cut):
             return link.cause
         if isinstance(link, KeyboardInterrupt):
@@ -186,7 +188,7 @@ def _cutoff(error: BaseException) -> str | None:
         return Cause.SIGNAL
     if "CalledProcessError" in names and getattr(error, "returncode", 0) in _STOPPED_CODES:
         return Cause.SIGNAL
-    if any("TimeoutExpired" in class_names(link) for link in _links(error)) or may_have_been_sent(error):
+    if any("TimeoutExpired" in class_names(link) for link in links) or may_have_been_sent(error):
         return Cause.TIMEOUT if timed_out(error) else Cause.LOST_CONNECTION
     return None
 

@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from enum import Enum, auto
 from functools import lru_cache
 from types import CodeType
-from typing import Any, NamedTuple
+from typing import Any
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -66,12 +66,15 @@ class Uses(Struct, frozen=True):
     imports: dict[str, Import]  # by the name that each binds
 
 
-class _Op(NamedTuple):
+class _Op(Struct, frozen=True):
     """An instruction, in words that are the same for every version of Python."""
 
     name: str
     argument: Any
     begins: tuple[int | None, int | None]  # the line and column at which its expression does
+
+    def does(self, name: str, *arguments: object) -> bool:
+        return self.name == name and self.argument in arguments
 
 
 _SAME_AS = {
@@ -174,16 +177,16 @@ def _path_from(ops: list[_Op], at: int) -> tuple[tuple[Hop, ...], Effect]:
         op, after = ops[at : at + 2]
         if op.name == "STORE_ATTR":
             return (*path, Hop(Access.ATTRIBUTE, op.argument)), Effect.ASSIGNS
-        if op[:2] == ("COPY", 1) and after.name == "LOAD_ATTR":  # as in `stats.calls += 1`
+        if op.does("COPY", 1) and after.name == "LOAD_ATTR":  # as in `stats.calls += 1`
             return (*path, Hop(Access.ATTRIBUTE, after.argument)), Effect.ASSIGNS
-        if _is_key(op) and (after.name == "STORE_SUBSCR" or after[:2] == ("COPY", 2)):
+        if _is_key(op) and (after.name == "STORE_SUBSCR" or after.does("COPY", 2)):
             return (*path, Hop(Access.ITEM, op.argument)), Effect.ASSIGNS
         if _is_key(op) and after.name == "BINARY_SUBSCR":
             path += (Hop(Access.ITEM, op.argument),)
             at += 2
-        elif op[:2] == ("LOAD_ATTR", "get") and _is_first_argument(ops, at + 1):
+        elif op.does("LOAD_ATTR", "get") and _is_first_argument(ops, at + 1):
             return (*path, Hop(Access.LOOKUP, after.argument)), Effect.READS
-        elif op[:2] in (("LOAD_ATTR", "setdefault"), ("LOAD_ATTR", "pop")) and _is_first_argument(ops, at + 1):
+        elif op.does("LOAD_ATTR", "setdefault", "pop") and _is_first_argument(ops, at + 1):
             return (*path, Hop(Access.LOOKUP, after.argument)), Effect.ASSIGNS
         elif op.name == "LOAD_ATTR":
             path += (Hop(Access.ATTRIBUTE, op.argument),)
@@ -206,5 +209,5 @@ def _is_key(op: _Op) -> bool:
 def _is_first_argument(ops: list[_Op], at: int) -> bool:
     """Whether a key stands alone there, and is not the beginning of something like `"a" + b`."""
     key, second, third = ops[at : at + 3]
-    has_default = second.name in ("LOAD_CONST", *_LOADS) and third[:2] == ("CALL", 2)
-    return _is_key(key) and (second[:2] == ("CALL", 1) or has_default)
+    has_default = second.name in ("LOAD_CONST", *_LOADS) and third.does("CALL", 2)
+    return _is_key(key) and (second.does("CALL", 1) or has_default)
