@@ -152,14 +152,22 @@ def _install(source: Path, venv: Path) -> Install:
     return install
 
 
+def _each_after_a_sync(timings: Timings) -> Timings:
+    """A run flushes its whole filesystem, so it would be charged for what the other side has just written."""
+    os.sync()
+    for timing in timings:
+        yield timing
+        os.sync()
+
+
 def time_in_pairs(rows: Rows, earlier: Install, this: Install) -> dict[str, list[dict[Install, float]]]:
     pairs = defaultdict(list)
     with ExitStack() as stack:
         kept = {install: stack.enter_context(scratch()) for install in (earlier, this)}
         for number in range(PAIRS):
             order = (this, earlier) if number % 2 else (earlier, this)
-            os.sync()
-            for (name, first), (_, second) in zip(*(rows(one, kept[one]) for one in order), strict=True):
+            timings = (_each_after_a_sync(rows(one, kept[one])) for one in order)
+            for (name, first), (_, second) in zip(*timings, strict=True):
                 pairs[name].append(dict(zip(order, (first, second), strict=True)))
     return pairs
 
