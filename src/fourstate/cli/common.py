@@ -136,22 +136,3 @@ def confirm(question: str, yes: bool) -> bool:
         if os.isatty(0):
             raise
         raise UsageError("Nobody answered, so nothing changed. Add --yes to go ahead without asking.") from None
-
-
-class Subcommand(click.Command):
-    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
-        return super().parse_args(ctx, self._with_long_flags(args))
-
-    def _with_long_flags(self, words: list[str]) -> list[str]:
-        """Click first takes each short flag for a misspelt long one, and its search for that costs over 2 ms."""
-        options = {name: one for one in self.params if isinstance(one, click.Option) for name in one.opts}
-        words = list(words)
-        at = 0
-        while at < len(words):
-            if option := options.get(words[at]):
-                words[at] = max(option.opts, key=len)
-                at += 0 if option.is_flag else option.nargs
-            elif words[at].startswith("-"):  # as after `-qc`, the next word may be a value
-                break
-            at += 1
-        return words

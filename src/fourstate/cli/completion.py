@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import click
 
-from fourstate.cli.common import Subcommand
+from fourstate.cli.subcommand import Subcommand
 
 # click's own script needs bash 4.4, and macOS has 3.2.
 _BASH_COMPLETION = """\

@@ -14,9 +14,10 @@ from fourstate.api.location import Location
 from fourstate.api.reading import destination
 from fourstate.api.reading.reader import Reader
 from fourstate.api.reading.table import Table
-from fourstate.cli.common import Subcommand, say, with_location
+from fourstate.cli.common import say, with_location
 from fourstate.cli.reading import looking_at, say_which_log
 from fourstate.cli.stdout import write_encoded
+from fourstate.cli.subcommand import Subcommand
 from fourstate.core.summary import counts
 from fourstate.views.table import FORMATS, TableWriter
 from fourstate.views.words import Hints, tasks

@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 import click
 
 from fourstate.api.options import job_count
-from fourstate.cli.common import Subcommand
+from fourstate.cli.subcommand import Subcommand
 from fourstate.core.options import AGENTS, COMMON, DOUBT, FAILURES, FLAGS, LIMITS, LIST, OUTPUT, SHARING
 
 Decorated = TypeVar("Decorated", bound=Callable[..., Any])

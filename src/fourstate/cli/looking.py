@@ -12,9 +12,10 @@ import click
 from fourstate.api.location import Location
 from fourstate.api.reading.reader import Reader
 from fourstate.api.reading.status import read_status
-from fourstate.cli.common import Subcommand, complete_id, hints_for, with_location
+from fourstate.cli.common import complete_id, hints_for, with_location
 from fourstate.cli.reading import looking_at, say_which_log
 from fourstate.cli.stdout import print_json, print_lines
+from fourstate.cli.subcommand import Subcommand
 from fourstate.core.states import NO_TRACE, STATES
 from fourstate.core.summary import has_hashed_ids
 from fourstate.errors import UsageError

@@ -9,7 +9,6 @@ from fourstate.api import managing, stopping
 from fourstate.api.location import Location
 from fourstate.api.managing import Overview
 from fourstate.cli.common import (
-    Subcommand,
     choose_batch,
     complete_id,
     confirm,
@@ -19,6 +18,7 @@ from fourstate.cli.common import (
     say_each,
     with_location,
 )
+from fourstate.cli.subcommand import Subcommand
 from fourstate.core import summary
 from fourstate.views.words import one_line, some, tasks, when
 

@@ -12,7 +12,8 @@ from fourstate.api.location import Location
 from fourstate.api.merging import Branches
 from fourstate.api.reading.branches import branch_of, diff_of
 from fourstate.api.reading.reader import open_batch
-from fourstate.cli.common import Subcommand, choose_batch, complete_id, hints_for, say, with_location
+from fourstate.cli.common import choose_batch, complete_id, hints_for, say, with_location
+from fourstate.cli.subcommand import Subcommand
 from fourstate.core import summary
 from fourstate.core.prefixes import full_id
 from fourstate.errors import UsageError

@@ -12,8 +12,9 @@ import click
 
 from fourstate.api.location import Location
 from fourstate.api.reading.reader import Reader
-from fourstate.cli.common import Subcommand, complete_id, hints_for, say, with_location
+from fourstate.cli.common import complete_id, hints_for, say, with_location
 from fourstate.cli.reading import looking_at
+from fourstate.cli.subcommand import Subcommand
 from fourstate.core.states import FAILED, SUCCEEDED
 from fourstate.errors import StoreError
 from fourstate.views.names import Names

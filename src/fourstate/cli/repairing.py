@@ -8,7 +8,8 @@ import click
 
 from fourstate.api.location import Location
 from fourstate.api.repairing import Repair, repair
-from fourstate.cli.common import Subcommand, choose_batch, confirm, hints_for, say, with_location
+from fourstate.cli.common import choose_batch, confirm, hints_for, say, with_location
+from fourstate.cli.subcommand import Subcommand
 from fourstate.errors import StoreError
 from fourstate.views.words import Hints, plain, some, tasks
 

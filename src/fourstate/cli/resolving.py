@@ -13,7 +13,6 @@ from fourstate.api.location import Location
 from fourstate.api.options import settled
 from fourstate.api.resolving import Decided, Deliberation, Selection
 from fourstate.cli.common import (
-    Subcommand,
     choose_batch,
     complete_id,
     hints_for,
@@ -23,6 +22,7 @@ from fourstate.cli.common import (
     with_location,
 )
 from fourstate.cli.flags import run_flags
+from fourstate.cli.subcommand import Subcommand
 from fourstate.core import summary
 from fourstate.core.ledger import Ledger
 from fourstate.core.options import CommandOptions

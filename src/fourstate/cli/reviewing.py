@@ -11,7 +11,8 @@ from fourstate.api.merging import Branches
 from fourstate.api.reading.branches import readable_diff
 from fourstate.api.reading.details import show
 from fourstate.api.reading.reader import Reader, open_batch
-from fourstate.cli.common import Subcommand, choose_batch, hints_for, say, with_location
+from fourstate.cli.common import choose_batch, hints_for, say, with_location
+from fourstate.cli.subcommand import Subcommand
 from fourstate.core.states import CLEARED
 from fourstate.errors import Busy, UsageError
 from fourstate.views import branches as view

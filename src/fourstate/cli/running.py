@@ -39,6 +39,12 @@ class _TakesCommand(GroupedHelp):
         command, sources_after = take_sources(args[split + 1 :])
         ctx.meta[_COMMAND] = tuple(command)
         sources = sources_before + sources_after
+        if sources and args[-1] == "--dry-run":
+            raise click.UsageError(
+                "After :::, --dry-run would be a task, and the others would really run. Put it before the command. "
+                "If it is a value, put it before another value.",
+                ctx,
+            )
         for note in notes_on_shared_flags(own_words, command, bool(sources)):
             say(note)
         return self._parse(ctx, own_words, sources, has_a_command=split < len(args))
@@ -64,7 +70,7 @@ class _TakesCommand(GroupedHelp):
 
 @click.command("run", cls=_TakesCommand)
 @click.argument("file", required=False, type=click.Path(readable=False))
-@flag(COMMON, "-c", "script", metavar="SCRIPT", help="Run this bash script, in place of a command.")
+@flag(COMMON, "-c", "scripts", metavar="SCRIPT", multiple=True, help="Run this bash script, in place of a command.")
 @flag(COMMON, "--commands", is_flag=True, help="Each line of the list is itself a shell command.")
 @flag(COMMON, "--stdin", metavar="TEXT", help="Feed each task this text, as in '{prompt}'.")
 @flag(AGENTS, "--agent", type=click.Choice(AGENT_NAMES), metavar="CLIENT", help=f"{', '.join(AGENT_NAMES)}.")
@@ -90,7 +96,10 @@ def run_command(
       fourstate run prompts.csv --agent claude -j 3 --wait
     """
     words = click.get_current_context().meta[_COMMAND]
-    work = Work(words, typed.pop("script"), typed.pop("commands"), typed.pop("stdin"), typed.pop("then"))
+    script, *other_scripts = typed.pop("scripts") or [None]
+    if other_scripts:
+        raise UsageError("Only one -c can run. Join the scripts, or give the later ones to --then.")
+    work = Work(words, script, typed.pop("commands"), typed.pop("stdin"), typed.pop("then"))
     work = agent_work(work, typed.pop("agent"), typed.pop("prompt"))
     sources = click.get_current_context().meta[_SOURCES]
     if sources and file is not None:

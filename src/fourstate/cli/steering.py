@@ -11,10 +11,11 @@ from fourstate.api import steering
 from fourstate.api.adding import Adder
 from fourstate.api.additions import add_arguments, add_file, add_sources, add_stream
 from fourstate.api.location import Location
-from fourstate.cli.common import Subcommand, choose_current_batch, complete_id, hints_for, say, say_each, with_location
+from fourstate.cli.common import choose_current_batch, complete_id, hints_for, say, say_each, with_location
 from fourstate.cli.flags import GroupedHelp, flag, run_flags
 from fourstate.cli.habits import take_sources
 from fourstate.cli.list_flags import list_flags, take_list_flags
+from fourstate.cli.subcommand import Subcommand
 from fourstate.core.options import COMMON, KEEP, RERUN, SETTABLE
 from fourstate.core.tasklist.identity import BY_COLUMN
 from fourstate.errors import UsageError
@@ -52,6 +53,8 @@ def add_command(location: Location, /, items: tuple[str, ...], file: str | None,
     words, sources = take_sources(list(items))
     if bool(words) + bool(sources) + bool(file) > 1:
         raise UsageError("Give the tasks in just one way: as arguments, after :::, or with --from.")
+    if "null" in how and items and not any(source.file for source in sources):
+        raise UsageError("-0 is for a list in a file or a pipe. If it is a task, put -- before the tasks.")
     if not items and not file and os.isatty(0):
         raise UsageError("There is nothing to add. Name the tasks, give --from FILE, or pipe them in.")
     with choose_current_batch(location), Adder(location, first=first, changed=typed["changed"]) as adder:
