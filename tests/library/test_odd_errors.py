@@ -57,3 +57,30 @@ def test_a_call_may_leave_the_process_in_a_folder_that_is_gone(batch, tmp_path, 
     assert "ValueError" in str(batch.map(call, ["a"]))
     with pytest.raises(fourstate.UsageError, match="working folder"):
         batch.map(call, ["a"])
+
+
+@pytest.mark.parametrize("acted", [(False, True), (True, False), (False, None)])
+def test_a_task_is_held_if_any_of_its_limits_may_have_acted(batch, acted):
+    def call(item):
+        if fourstate.current().attempt == 1:
+            raise ExceptionGroup("several", [fourstate.Limit(kind="rate", resets_at=1, acted=one) for one in acted])
+
+    assert batch.map(call, ["a"]).held == ["a"]
+
+
+def test_a_wrapped_limit_that_acted_is_held_whatever_the_run_says_of_limits(batch):
+    def call(item):
+        if fourstate.current().attempt == 1:
+            raise RuntimeError("the call failed") from fourstate.Limit(kind="rate", resets_at=1, acted=True)
+
+    assert batch.map(call, ["a"], limit_acted=False).held == ["a"]
+
+
+def test_a_timeout_that_is_kept_out_of_the_traceback_is_still_held(run):
+    def call(item):
+        try:
+            raise TimeoutError
+        except TimeoutError:
+            raise RuntimeError("no answer") from None
+
+    assert run(call, ["a"], retries=1).held == ["a"]

@@ -101,7 +101,7 @@ def chains(error: BaseException) -> Iterator[list[BaseException]]:
 def _wrapped_by(error: BaseException) -> list[BaseException]:
     if isinstance(error, BaseExceptionGroup):
         return list(error.exceptions)
-    context = None if error.__suppress_context__ else error.__context__
+    context = error.__context__  # `from None` tidies a traceback, and does not undo a request
     reason = vars(error).get("reason")  # where urllib keeps it
     return [inner for inner in (error.__cause__, context, reason) if isinstance(inner, BaseException)][:1]
 

@@ -7,8 +7,9 @@ import sys
 import time
 from collections.abc import Callable
 from contextlib import suppress
+from itertools import chain
 from types import CoroutineType
-from typing import TYPE_CHECKING, Any, NoReturn
+from typing import TYPE_CHECKING, Any, NoReturn, TypeVar
 
 from msgspec import Raw, Struct
 from msgspec.structs import replace
@@ -24,6 +25,7 @@ from fourstate.executors.python.answers import RERUN, Done, Limit, Retry
 if TYPE_CHECKING:
     from fourstate.limits.own_limits import LimitTest
 
+Kind = TypeVar("Kind", bound=BaseException)
 _STOPPED_CODES = (-1, -2, -9, -15, 129, 130, 137, 143)
 _LONGEST_LINE = 500
 _LONGEST_REPR = 1_000_000
@@ -68,9 +70,9 @@ class CallReader(Struct, frozen=True):
 
     def _outcome_of(self, error: BaseException) -> Outcome:
         outcome = Outcome(FAILED, err=trace(error), cause=type(error).__name__, detail=line(error))
-        if retry := _find(error, Retry):
+        if retries := _only(error, Retry):
             outcome.recoverable = True
-            outcome.retry_after = retry.after
+            outcome.retry_after = max((one.after for one in retries if one.after is not None), default=None)
             return outcome
         links = _links(error)
         if hit := self._limit(error, links):
@@ -98,7 +100,8 @@ class CallReader(Struct, frozen=True):
     def _limit(self, error: BaseException, links: list[BaseException]) -> LimitHit | None:
         from fourstate.limits.exceptions import from_exception, may_have_been_sent
 
-        if limit := _find(error, Limit):
+        if limits := _only(error, Limit):
+            limit = max(limits, key=lambda one: (one.acted is True, one.acted is None))  # the likeliest to have acted
             acted = self.limit_acted if limit.acted is None else limit.acted
             return LimitHit(limit.kind, line(limit), limit.resets_at, acted, refused=limit.acted is None)
         if not isinstance(error, Exception):
@@ -115,7 +118,7 @@ class CallReader(Struct, frozen=True):
         if hit is None:
             return None
         # `limit_acted=False` speaks for a refused call, and not for one that a limit broke off.
-        refused = not may_have_been_sent(error)
+        refused = not (may_have_been_sent(error) or any(isinstance(link, Limit) and link.acted for link in links))
         return replace(hit, acted=self.limit_acted or not refused, refused=refused)
 
     def draft(self, answer: object) -> DecisionDraft:
@@ -158,19 +161,19 @@ def end_child(error: BaseException | None) -> NoReturn:
     os._exit(code if isinstance(code, int) else int(bool(code)))
 
 
-def _find(error: BaseException, kind: Any) -> Any:
-    """The error if it is of this kind, or the first of a group that holds nothing else."""
+def _only(error: BaseException, kind: type[Kind]) -> list[Kind]:
+    """The error if it is of this kind, or the members of a group that holds nothing else."""
     if isinstance(error, BaseExceptionGroup):
-        found = [_find(member, kind) for member in error.exceptions]
-        return found[0] if all(found) else None
-    return error if isinstance(error, kind) else None
+        found = [_only(member, kind) for member in error.exceptions]
+        return list(chain.from_iterable(found)) if all(found) else []
+    return [error] if isinstance(error, kind) else []
 
 
 def _links(error: BaseException) -> list[BaseException]:
     """The error, and all that it wraps or was raised from."""
     from fourstate.limits.exceptions import chains
 
-    return [link for chain in chains(error) for link in chain]
+    return list(chain.from_iterable(chains(error)))
 
 
 def _cutoff(error: BaseException, links: list[BaseException]) -> str | None:
