@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections import deque
+from collections import defaultdict, deque
 from collections.abc import Callable, Iterable, Mapping
 from enum import Enum
 from functools import partial
@@ -222,7 +222,8 @@ class DataWalk:
         self.reads_what_changes |= bool(changed)
         found = [(f".{name}", held[name]) for name in sorted(held, key=str) if name not in changed]
         if is_a(value, Mapping):
-            return self._keyed(value) + (found if self.own.of_class(cls) else [])
+            factory = [(".default_factory", value.default_factory)] if is_a(value, defaultdict) else []
+            return self._keyed(value) + factory + (found if self.own.of_class(cls) else [])
         for builtin in (str, bytes, int, float, list, tuple, deque, set, frozenset):
             if is_a(value, builtin):
                 content = list(value) if builtin is deque else _as_exactly(builtin, value)

@@ -86,14 +86,20 @@ class Mutations:
         # Each object is held, so that its id stays its own.
         self._whole: dict[int, object] = {}
         self._parts: dict[int, tuple[object, set[Any]]] = {}
+        self._assigned: set[tuple[int, Any]] = set()  # the other parts are only given a default
         self.files: set[str] = set()
 
     def add_whole(self, value: object) -> None:
         self._whole[id(value)] = value
 
-    def add_part(self, owner: object, key: Any) -> None:
+    def add_part(self, owner: object, key: Any, *, is_a_default: bool = False) -> None:
         owner = _namespace(owner)
+        if not is_a_default:
+            self._assigned.add((id(owner), key))
         self._parts.setdefault(id(owner), (owner, set()))[1].add(key)
+
+    def is_assigned(self, owner: object, key: Any) -> bool:
+        return (id(_namespace(owner)), key) in self._assigned
 
     def has_whole(self, value: object) -> bool:
         return id(value) in self._whole

@@ -142,7 +142,7 @@ class _StepWalk(Walk):
     def follow(self, read: Read) -> None:
         if not read.is_global:
             super().follow(read)
-        elif read.effect == Effect.READS:
+        elif read.effect in (Effect.READS, Effect.DEFAULTS):
             self._take_shared(read)
 
     def walk(self, value: Any, name: str, room: int) -> None:

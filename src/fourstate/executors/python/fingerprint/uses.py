@@ -41,6 +41,7 @@ class Effect(Enum):
     READS = auto()
     ASSIGNS = auto()  # the path's last hop or, with no path, the name itself
     SWITCHES = auto()  # as in `MODEL = "fallback"`. Unlike a counter's, the value that it starts with is a setting
+    DEFAULTS = auto()  # as in `settings.setdefault("model", "small")`, which reads the key if it is there
     STORES_INSIDE = auto()  # as in `cache[key] = value`
     CALLS_A_CHANGER = auto()  # as in `seen.append(item)`, which changes a list but perhaps no other object
 
@@ -92,6 +93,7 @@ _SAME_AS = {
     "DELETE_SUBSCR": "STORE_SUBSCR",
     "STORE_SLICE": "STORE_SUBSCR",
 }
+_LOOKUPS = {"get": Effect.READS, "setdefault": Effect.DEFAULTS, "pop": Effect.ASSIGNS}
 _LOADS = ("LOAD_GLOBAL", "LOAD_FAST")
 _STORES = ("STORE_GLOBAL", "STORE_FAST")
 _END = _Op("", None, (None, None))
@@ -158,7 +160,8 @@ def _uses(ops: list[_Op]) -> Iterator[Use]:
             is_switch = use.effect == Effect.ASSIGNS and use.path[-1].access != Access.LOOKUP and _is_fixed(ops[at - 1])
             yield replace(use, effect=Effect.SWITCHES) if is_switch else use
             open_uses.pop(op.begins, None)
-            if use.effect == Effect.READS and op.begins[1] is not None:
+            has_a_call = any(hop.access == Access.LOOKUP for hop in use.path)
+            if use.effect == Effect.READS and op.begins[1] is not None and not has_a_call:
                 open_uses[op.begins] = use
         elif op.begins not in open_uses:
             continue
@@ -184,10 +187,12 @@ def _path_from(ops: list[_Op], at: int) -> tuple[tuple[Hop, ...], Effect]:
         if _is_key(op) and after.name == "BINARY_SUBSCR":
             path += (Hop(Access.ITEM, op.argument),)
             at += 2
-        elif op.does("LOAD_ATTR", "get") and _is_first_argument(ops, at + 1):
-            return (*path, Hop(Access.LOOKUP, after.argument)), Effect.READS
-        elif op.does("LOAD_ATTR", "setdefault", "pop") and _is_first_argument(ops, at + 1):
-            return (*path, Hop(Access.LOOKUP, after.argument)), Effect.ASSIGNS
+        elif op.does("LOAD_ATTR", *_LOOKUPS) and (call := _call_with_key(ops, at + 1)):
+            path += (Hop(Access.LOOKUP, after.argument),)
+            rest, effect = _path_from(ops, call + 1)
+            if op.argument != "pop" and effect == Effect.READS and _only_looks_further(rest):
+                return path + rest, effect
+            return path, _LOOKUPS[op.argument]
         elif op.name == "LOAD_ATTR":
             path += (Hop(Access.ATTRIBUTE, op.argument),)
             at += 1
@@ -206,8 +211,22 @@ def _is_key(op: _Op) -> bool:
     return op.name == "LOAD_CONST" and type(op.argument) in (str, int)
 
 
-def _is_first_argument(ops: list[_Op], at: int) -> bool:
-    """Whether a key stands alone there, and is not the beginning of something like `"a" + b`."""
-    key, second, third = ops[at : at + 3]
-    has_default = second.name in ("LOAD_CONST", *_LOADS) and third.does("CALL", 2)
-    return _is_key(key) and (second.does("CALL", 1) or has_default)
+def _only_looks_further(path: tuple[Hop, ...]) -> bool:
+    """As in `.get("llm", {})["model"]`, and unlike `.get("seen", {})["ids"].append(id)`."""
+    return bool(path) and path[0].access != Access.ATTRIBUTE and all(hop.key not in _CHANGING_METHODS for hop in path)
+
+
+def _call_with_key(ops: list[_Op], at: int) -> int | None:
+    """Where the call is, if a key stands alone at `at`, and is not the beginning of something like `"a" + b`."""
+    key, second = ops[at : at + 2]
+    if not _is_key(key) or second.name == "LOAD_ATTR":
+        return None
+    if second.does("CALL", 1):
+        return at + 1
+    # All of a default's instructions begin after the key in the source.
+    end = next((place for place in range(at + 1, len(ops)) if _begins_by(ops[place], key)), None)
+    return end if end and ops[end].does("CALL", 2) else None
+
+
+def _begins_by(op: _Op, other: _Op) -> bool:
+    return None not in (*op.begins, *other.begins) and op.begins <= other.begins

@@ -9,6 +9,7 @@ from collections import Counter, deque
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from functools import partial
+from itertools import takewhile
 from types import BuiltinFunctionType, FunctionType, MethodType, ModuleType
 from typing import Any, NamedTuple
 
@@ -132,14 +133,18 @@ class Walk(DataWalk):
         for at, hop in enumerate(read.path):
             if name in self.ignored:
                 return
-            if hop.key in self.mutations.parts_of(value):
+            if read.effect in (Effect.ASSIGNS, Effect.DEFAULTS) and at == len(read.path) - 1:
+                self._assigned(value, hop, is_a_default=read.effect == Effect.DEFAULTS)
+                if read.effect == Effect.ASSIGNS or not is_a(value, dict):
+                    return
+            if read.effect in (Effect.READS, Effect.DEFAULTS) and self._may_hide_a_setting(value, hop):
+                self._setting_among_changes(value, read.path[at:], name)
+                return
+            if self.mutations.is_assigned(value, hop.key):
                 self.reads_what_changes |= read.effect == Effect.READS
                 return
             if self.mutations.has_whole(value):
                 break
-            if read.effect == Effect.ASSIGNS and at == len(read.path) - 1:
-                self._assigned(value, hop)
-                return
             part = parts.part_at(value, hop, self.own)
             if part is UNCLEAR or (not is_a(value, type | ModuleType) and self._is_live(value)):
                 break
@@ -156,11 +161,27 @@ class Walk(DataWalk):
         elif self._is_new((name, id(value)), value):
             self.whole(value, name)
 
-    def _assigned(self, owner: Any, hop: Hop) -> None:
+    def _may_hide_a_setting(self, owner: Any, hop: Hop) -> bool:
+        """Whether the code may change this key of a dict, though it never assigns to it by name."""
+        if hop.access == Access.ATTRIBUTE or not is_a(owner, dict) or self.mutations.is_assigned(owner, hop.key):
+            return False
+        is_a_tally = hasattr(type(owner), "__missing__")
+        return hop.key in self.mutations.parts_of(owner) or (self.mutations.has_whole(owner) and not is_a_tally)
+
+    def _setting_among_changes(self, value: Any, path: tuple[Hop, ...], name: str) -> None:
+        """A text or a number there counts, until the calls are seen to change it. Anything else counts as None."""
+        self.reads_what_changes = True
+        for hop in takewhile(lambda hop: hop.access != Access.ATTRIBUTE, path):
+            is_kept = is_a(value, dict) and not self.mutations.is_assigned(value, hop.key)
+            value = dict.get(value, hop.key) if is_kept else None
+            name += f"[{self._label(hop.key)}]"
+        self.whole(value if is_a(value, str | int | float) else None, name)
+
+    def _assigned(self, owner: Any, hop: Hop, *, is_a_default: bool = False) -> None:
         if not (self.finds_mutations and self._may_run):
             return
         if hop.access == Access.ATTRIBUTE or is_a(owner, dict) or column_reader(type(owner)):
-            self.mutations.add_part(owner, hop.key)
+            self.mutations.add_part(owner, hop.key, is_a_default=is_a_default)
         else:
             self._changed_inside(owner, Effect.STORES_INSIDE if hop.access == Access.ITEM else Effect.CALLS_A_CHANGER)
 
