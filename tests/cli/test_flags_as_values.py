@@ -22,6 +22,8 @@ def test_a_tasks_id_and_its_command_may_look_like_short_flags(shell):
     [
         (["list.txt", "-b", "--dry-run", "-c", "echo {} >> acted"], "write --batch=--dry-run"),
         (["list.txt", "-qk", "-j2", "--timeout=1m", "--batch", "--dry-run", "--", "touch"], "needs a value"),
+        (["list.txt", "-qb", "--dry-run", "--", "touch"], "needs a value"),
+        (["list.txt", "-b", "--jobs=2", "--", "touch"], "needs a value"),
         (["-c", "echo {} >> acted", ":::", "a", "--dry-run"], "would really run"),
         (["list.txt", "-c", "echo {} >> acted", "-c", "true {}"], "Only one -c"),
     ],
@@ -37,3 +39,13 @@ def test_add_does_not_drop_a_task_that_is_called_minus_zero(shell):
     shell("run", "list.txt", "--", "true")
     assert "put -- before" in shell("add", ":::", "b", "-0", code=2).stderr
     assert "2 tasks" in shell("add", "--", "b", "-0").stderr
+
+
+@pytest.mark.parametrize(
+    ("line", "offered"),
+    [("run -- gzip ::: l.", ""), ("run -b --dry-run --job", "plain,--jobs"), ("run --dry", "plain,--dry-run")],
+)
+def test_a_half_typed_line_is_completed_and_not_refused(shell, line, offered):
+    words = {"COMP_WORDS": f"fourstate {line}", "COMP_CWORD": str(len(line.split()))}
+    shell.env = {"_FOURSTATE_COMPLETE": "bash_complete", **words}
+    assert offered in shell().stdout

@@ -6,6 +6,7 @@ import os
 import sys
 from contextlib import AbstractContextManager, nullcontext
 from io import BufferedReader
+from itertools import takewhile
 from typing import Any, cast
 
 import click
@@ -19,7 +20,14 @@ from fourstate.api.options import settled
 from fourstate.api.running import Listener
 from fourstate.cli.common import say, say_each, with_location
 from fourstate.cli.flags import GroupedHelp, detach_flag, dry_run_flag, flag, run_flags
-from fourstate.cli.habits import answer_for, in_our_words, notes_on_shared_flags, notes_on_values, take_sources
+from fourstate.cli.habits import (
+    SEPARATORS,
+    answer_for,
+    in_our_words,
+    notes_on_shared_flags,
+    notes_on_values,
+    take_sources,
+)
 from fourstate.cli.list_flags import list_flags, take_list_flags
 from fourstate.cli.runner_process import carry_out
 from fourstate.core.options import AGENT_NAMES, AGENTS, COMMON, FAILURES
@@ -34,6 +42,8 @@ _SLOW_PIPE = 1.0  # seconds
 
 class _TakesCommand(GroupedHelp):
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        if ctx.resilient_parsing:  # for completion, when the line is half typed
+            return super().parse_args(ctx, list(takewhile(lambda word: word not in ("--", *SEPARATORS), args)))
         split = args.index("--") if "--" in args else len(args)
         own_words, sources_before = take_sources(args[:split])
         command, sources_after = take_sources(args[split + 1 :])

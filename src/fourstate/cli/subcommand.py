@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-
 import click
 
 
@@ -11,39 +9,35 @@ class Subcommand(click.Command):
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         options = {name: one for one in self.get_params(ctx) if isinstance(one, click.Option) for name in one.opts}
         words = list(args)
-        for at, option in _flags_among(args, options):
-            # Click first takes a short flag for a misspelt long one, and its search for that costs over 2 ms.
-            words[at] = max(option.opts, key=len)
-            value = "" if option.is_flag else "".join(args[at + 1 : at + 2])
-            if value.startswith("--") and value in options:  # as in `-b $UNSET --dry-run`, which would run it all
-                joined = f"{words[at]}={value}" if words[at].startswith("--") else words[at] + value
-                raise click.UsageError(
-                    f"{args[at]} needs a value, and {value} is a flag. If that is the value, write {joined}.", ctx
-                )
+        unread = enumerate(args)
+        for at, word in unread:
+            if word == "--":
+                break
+            if word in options:
+                # Click first takes a short flag for a misspelt long one, and its search for that costs over 2 ms.
+                words[at] = _longest_name(options[word])
+            if option := _awaiting_a_value(word, options):
+                _, value = next(unread, (at, ""))
+                if value.startswith("--") and value.partition("=")[0] in options and not ctx.resilient_parsing:
+                    raise click.UsageError(_about_a_swallowed_flag(_longest_name(option), value), ctx)
         return super().parse_args(ctx, words)
 
 
-def _flags_among(words: list[str], options: dict[str, click.Option]) -> Iterator[tuple[int, click.Option]]:
-    """The places of those that stand alone, as far as they can be told from values."""
-    at = 0
-    while at < len(words):
-        word = words[at]
-        if option := options.get(word):
-            yield at, option
-            at += 0 if option.is_flag else 1
-        elif word.startswith("-") and not _is_complete(word, options):
-            return
-        at += 1
+def _longest_name(option: click.Option) -> str:
+    return max(option.opts, key=len)
 
 
-def _is_complete(word: str, options: dict[str, click.Option]) -> bool:
-    """Whether it surely takes no value from the next word. `-qc` does, and `-qk`, `-j4` and `--jobs=4` do not."""
-    if word.startswith("--"):
-        return "=" in word
-    for at, letter in enumerate(word[1:], 2):
-        option = options.get(f"-{letter}")
-        if option is None:
-            return False
-        if not option.is_flag:
-            return at < len(word)
-    return True
+def _awaiting_a_value(word: str, options: dict[str, click.Option]) -> click.Option | None:
+    """The option whose value is the next word. `--jobs` and `-qj` have one, and `-qk`, `-j4` and `--jobs=4` do not."""
+    is_a_bundle = word.startswith("-") and not word.startswith("--")
+    names = [f"-{letter}" for letter in word[1:]] if is_a_bundle else [word]
+    for count, name in enumerate(names, 1):
+        if name in options and not options[name].is_flag:
+            return options[name] if count == len(names) else None
+    return None
+
+
+def _about_a_swallowed_flag(name: str, flag: str) -> str:
+    """As in `-b $UNSET --dry-run`, which would really run the tasks."""
+    joined = f"{name}={flag}" if name.startswith("--") else name + flag
+    return f"{name} needs a value, and {flag} is a flag. If that is the value, write {joined}."
