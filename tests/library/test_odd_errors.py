@@ -1,6 +1,7 @@
 """However a call raises, and whatever it has done to the process, it gets a true result and the run goes on."""
 
 import os
+import socket
 
 import pytest
 
@@ -84,3 +85,15 @@ def test_a_timeout_that_is_kept_out_of_the_traceback_is_still_held(run):
             raise RuntimeError("no answer") from None
 
     assert run(call, ["a"], retries=1).held == ["a"]
+
+
+def test_a_timeout_is_held_though_the_fallback_was_refused(run):
+    def call(item):
+        try:
+            raise TimeoutError
+        except TimeoutError:
+            with socket.socket() as deaf:
+                deaf.bind(("127.0.0.1", 0))
+                socket.create_connection(deaf.getsockname())
+
+    assert run(call, ["a"]).held == ["a"]

@@ -177,3 +177,39 @@ def test_each_vendors_own_codes(server):
     assert outcome_of(with_stripe, server.url).state == "failed"
     server.reply = refusal(429, details=[{"violations": [{"quotaId": "RequestsPerDay"}]}, {"retryDelay": "1s"}])
     assert outcome_of(with_google_genai, server.url).limit.kind == "cap"
+
+
+@pytest.mark.parametrize("first", [with_requests, with_httpx])
+@pytest.mark.parametrize("fallback", [with_requests, with_httpx, with_aiohttp])
+def test_a_fallback_that_never_connects_leaves_the_first_call_as_it_was(server, first, fallback):
+    with socket.socket() as deaf:
+        deaf.bind(("127.0.0.1", 0))
+        nowhere = f"http://127.0.0.1:{deaf.getsockname()[1]}"
+
+        def call(url):
+            try:
+                first(url)
+            except Exception:
+                fallback(nowhere)
+
+        server.reply = None
+        assert outcome_of(call, server.url).state == "interrupted"
+        assert outcome_of(call, nowhere).state == "failed"
+
+
+@pytest.mark.parametrize(
+    ("status", "state", "is_a_limit"), [(429, "interrupted", True), (504, "interrupted", False), (500, "failed", False)]
+)
+def test_a_status_counts_after_urllib3_has_used_up_its_retries(server, status, state, is_a_limit):
+    import requests
+    from urllib3 import Retry
+
+    def call(url):
+        retries = Retry(total=1, status_forcelist=[status], allowed_methods=None)
+        with requests.Session() as session:
+            session.mount("http://", requests.adapters.HTTPAdapter(max_retries=retries))
+            session.post(url)
+
+    server.reply = refusal(status)
+    outcome = outcome_of(call, server.url)
+    assert (outcome.state, outcome.limit is not None) == (state, is_a_limit)

@@ -36,6 +36,7 @@ _CUT_OFF = {
     # aiohttp
     *("ClientConnectionError", "ClientPayloadError"),
 }
+_SYSTEM_MODULES = ("builtins", "socket", "ssl")
 _NEVER_CONNECTED = {
     *("ConnectionRefusedError", "gaierror", "SSLCertVerificationError", "SMTPConnectError"),
     *("ConnectError", "ConnectTimeout", "PoolTimeout"),
@@ -108,14 +109,14 @@ def _wrapped_by(error: BaseException) -> list[BaseException]:
 
 def _was_cut_off(chain: list[BaseException]) -> bool:
     suspected = False
-    for link in chain:
+    for at, link in enumerate(chain):
         names = class_names(link)
         status = status_in(link)
         if "APIConnectionError" in names and hasattr(link, "body"):
             # openai and anthropic retry inside one call, so even a refusal may follow a request that got through.
             return True
         if names & _NEVER_CONNECTED:
-            return False
+            return _was_cut_off(_earlier_failure(chain[at:]))
         if names & _CUT_OFF or isinstance(link, ConnectionError) or broke_a_stream(link):
             return True
         if status in TIMEOUT_STATUSES or status in _BROKEN_GATEWAY_STATUSES:
@@ -124,6 +125,14 @@ def _was_cut_off(chain: list[BaseException]) -> bool:
         if names & {"ConnectionError", "APIConnectionError"} or (status == 500 and is_dropped(text_of(link))):
             suspected = True
     return suspected
+
+
+def _earlier_failure(chain: list[BaseException]) -> list[BaseException]:
+    """A client's errors lead down to one from the system. Any beyond that were being handled when it was called."""
+    for at, link in enumerate(chain, 1):
+        if isinstance(link, OSError) and type(link).__module__ in _SYSTEM_MODULES and link.__cause__ is None:
+            return chain[at:]
+    return []
 
 
 @lru_cache

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Mapping
 from contextlib import suppress
 from functools import lru_cache
@@ -46,7 +47,7 @@ class Reply(Struct, frozen=True):
 
 def reply_in(error: BaseException) -> Reply:
     if not _may_hold_reply(error):
-        return Reply(status=None, code="", body="", headers={})
+        return Reply(status=_status_in_words(error), code="", body="", headers={})
     status = status_in(error)
     codes = (_follow(error, path) for path in _CODE_PATHS)
     return Reply(
@@ -118,7 +119,15 @@ def _status_of(error: BaseException) -> int | None:
         status = _follow(error, path)
         if isinstance(status, int) and 100 <= status <= 599:
             return int(status)
-    return None
+    return _status_in_words(error)
+
+
+def _status_in_words(error: BaseException) -> int | None:
+    """When urllib3 has used up its retries, it keeps no reply, and only says what the last status was."""
+    if type(error).__name__ != "ResponseError":
+        return None
+    found = re.fullmatch(r"too many (\d{3}) error responses", str(error))
+    return int(found[1]) if found else None
 
 
 def _body_of(error: BaseException) -> str:
