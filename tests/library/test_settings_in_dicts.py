@@ -50,6 +50,9 @@ def test_the_setting_that_is_read_counts_and_no_other_does(batch, body):
         ('return S.get("mo{}"\n.format(item), 0)', '{"model": "small"}'),
         ('S.setdefault("model", "none"); return "{model}".format(**S)', SETTINGS),
         ('return S.setdefault("llm", {})["models"][0]', '{"llm": {"models": ["small"]}}'),
+        ('llm = S["llm"]; S[item] = 1; return llm["model"]', SETTINGS),
+        ('S[item] = 1; return (S.get("llm") or {}).get("model")', SETTINGS),
+        ('S[item] = 1; return S["models"][0]', '{"models": ["small"]}'),
         ("return S[item]", 'defaultdict(lambda: "small")'),
     ],
 )
@@ -59,7 +62,15 @@ def test_a_setting_counts_when_it_is_reached_in_a_roundabout_way(batch, body, se
         batch.map(define(body, settings.replace("small", "large")), ["del", "b"])
 
 
-@pytest.mark.parametrize("body", ['S.setdefault("first", item)', 'S[item] = S.get("a", 0) + 1'])
+@pytest.mark.parametrize(
+    "body",
+    [
+        'S.setdefault("first", item)',
+        'S[item] = S.get("a", 0) + 1',
+        'S[item] = {"text": item}; return len(S.get("a", ""))',
+        'S.setdefault(min(item, "a"), {})[item] = [1]; return len(S["a"])',
+    ],
+)
 def test_what_the_calls_put_there_is_no_setting(batch, body):
     ask = define(body, "{}")
     for names in "a", "ab", "abc":

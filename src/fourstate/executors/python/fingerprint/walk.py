@@ -137,14 +137,16 @@ class Walk(DataWalk):
                 self._assigned(value, hop, is_a_default=read.effect == Effect.DEFAULTS)
                 if read.effect == Effect.ASSIGNS or not is_a(value, dict):
                     return
-            if read.effect in (Effect.READS, Effect.DEFAULTS) and self._may_hide_a_setting(value, hop):
-                self._setting_among_changes(value, read.path[at:], name)
+            if read.effect in (Effect.READS, Effect.DEFAULTS) and self._gets_a_default(value, hop):
+                self._setting_under_a_default(value, read.path[at:], name)
                 return
             if self.mutations.is_assigned(value, hop.key):
                 self.reads_what_changes |= read.effect == Effect.READS
                 return
             if self.mutations.has_whole(value):
-                break
+                if not _is_a_fixed_key(hop, value):
+                    break
+                self.reads_what_changes |= read.effect == Effect.READS
             part = parts.part_at(value, hop, self.own)
             if part is UNCLEAR or (not is_a(value, type | ModuleType) and self._is_live(value)):
                 break
@@ -161,14 +163,12 @@ class Walk(DataWalk):
         elif self._is_new((name, id(value)), value):
             self.whole(value, name)
 
-    def _may_hide_a_setting(self, owner: Any, hop: Hop) -> bool:
-        """Whether the code may change this key of a dict, though it never assigns to it by name."""
-        if hop.access == Access.ATTRIBUTE or not is_a(owner, dict) or self.mutations.is_assigned(owner, hop.key):
+    def _gets_a_default(self, owner: Any, hop: Hop) -> bool:
+        if hop.access == Access.ATTRIBUTE or self.mutations.is_assigned(owner, hop.key):
             return False
-        is_a_tally = hasattr(type(owner), "__missing__")
-        return hop.key in self.mutations.parts_of(owner) or (self.mutations.has_whole(owner) and not is_a_tally)
+        return hop.key in self.mutations.parts_of(owner)
 
-    def _setting_among_changes(self, value: Any, path: tuple[Hop, ...], name: str) -> None:
+    def _setting_under_a_default(self, value: Any, path: tuple[Hop, ...], name: str) -> None:
         """A text or a number there counts, until the calls are seen to change it. Anything else counts as None."""
         self.reads_what_changes = True
         for hop in takewhile(lambda hop: hop.access != Access.ATTRIBUTE, path):
@@ -369,6 +369,11 @@ class Walk(DataWalk):
                     value = getattr(value, hop.key)
                 name = self._name_for((statement.module, statement.path), use.name)
                 yield Read(value, name, use.path, use.effect, is_global=True, may_run=self._may_run)
+
+
+def _is_a_fixed_key(hop: Hop, owner: object) -> bool:
+    """Of a dict that the code fills, where a setting may sit too. A Counter or a defaultdict holds none."""
+    return hop.access != Access.ATTRIBUTE and is_a(owner, dict) and not hasattr(type(owner), "__missing__")
 
 
 def _narrowed(use: Use, function: FunctionType) -> list[Use]:
