@@ -23,7 +23,6 @@ from fourstate.core.records import Decision, Fact, Order, Plan, Result
 from fourstate.core.scheduling.stop_request import Stop, Urgency
 from fourstate.core.states import StopReason
 from fourstate.core.tasklist.identity import TaskList
-from fourstate.engine.origins import Origin
 from fourstate.engine.run_setup import RunRequest, make_plan
 from fourstate.errors import StoreError, UsageError
 from fourstate.executors.python import functions, values
@@ -94,6 +93,8 @@ class FunctionRun(Run):
         self.executor = _executor_for(manner, location, function, keywords)
         self.executor.fingerprint = self._fingerprint
         if location.is_default_store and isinstance(self._given, Items):
+            from fourstate.engine.origins import Origin
+
             self.origin = Origin(script, str(location.name))
 
     @property

@@ -24,7 +24,6 @@ from fourstate.engine import lifecycle
 from fourstate.engine.file_fields import fields_naming_files, paths_built_by
 from fourstate.engine.live_changes import Adapter
 from fourstate.engine.loop import Executor, Loop
-from fourstate.engine.origins import Origin
 from fourstate.engine.run_setup import RunRequest
 from fourstate.errors import FourstateError
 from fourstate.log import batches, payloads
@@ -35,6 +34,7 @@ from fourstate.system.wakefulness import kept_awake
 
 if TYPE_CHECKING:
     from fourstate.api.other_logs import OtherLogs
+    from fourstate.engine.origins import Origin
     from fourstate.engine.runner import Runner
 
 

@@ -3,6 +3,7 @@
 Only records about an attempted task have `id` and `state`, so an id's last line is its state.
 """
 
+from functools import cache
 from typing import Any, Literal
 
 import msgspec
@@ -365,5 +366,14 @@ Amendment = Withdrawn | Order | Settings | Paused | Unpaused
 Record = TaskRecord | Hold | Amendment | BatchRecord | Upgraded | Fact | Submitted
 
 encode = msgspec.json.Encoder().encode_lines
-_decoder: msgspec.json.Decoder[Record] = msgspec.json.Decoder(Record)
-decode = _decoder.decode_lines
+
+
+def decode(lines: bytes) -> list[Record]:
+    is_a_new_log = lines.startswith(b'{"type":"batch"') and lines.count(b"\n") == 2 and b'\n{"type":"commit"' in lines
+    return _decoder(is_a_new_log).decode_lines(lines)
+
+
+@cache
+def _decoder(is_for_a_new_log: bool) -> "msgspec.json.Decoder[Record]":
+    """One for every record takes over 1 ms to build, and a run that begins a log reads only its header."""
+    return msgspec.json.Decoder(Header | Commit if is_for_a_new_log else Record)

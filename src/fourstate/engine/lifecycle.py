@@ -6,9 +6,9 @@ import os
 import time
 from collections.abc import Callable
 from contextlib import suppress
+from typing import TYPE_CHECKING
 
 from fourstate.core.records import Header, Plan
-from fourstate.engine import origins
 from fourstate.engine.run_setup import name_runner
 from fourstate.errors import Busy, DamagedLog, StoreError, UsageError
 from fourstate.log.batches import existing, find, make
@@ -16,13 +16,16 @@ from fourstate.log.journal import Journal
 from fourstate.stores import DEFAULT_STORE, open_store
 from fourstate.stores.base import Store
 
+if TYPE_CHECKING:
+    from fourstate.engine.origins import Origin
+
 
 def for_run(
     store: Store,
     name: str,
     *,
     new: bool,
-    origin: origins.Origin | None,
+    origin: Origin | None,
     default_store: bool,
     say: Callable[[str], None],
     found: Journal | None = None,
@@ -31,16 +34,19 @@ def for_run(
     if new and (kept := put_away(store, name)):
         say(f"The earlier batch is kept as {kept!r}.")
     journal = found or find(store, name)
-    if journal is None and origin and default_store and not new:
+    if origin is None:
+        return journal or make(store, name)
+    from fourstate.engine import origins
+
+    if journal is None and default_store and not new:
         origins.refuse_if_made_before(origin, store)
     journal = journal or make(store, name)
-    if origin:
-        try:
-            if new:
-                origins.forget_origin(origin)
-            origins.note(origin, store, name)
-        except OSError as error:
-            say(f"Cannot note this batch's place ({error}), so the loss of its store would go unnoticed.")
+    try:
+        if new:
+            origins.forget_origin(origin)
+        origins.note(origin, store, name)
+    except OSError as error:
+        say(f"Cannot note this batch's place ({error}), so the loss of its store would go unnoticed.")
     return journal
 
 
@@ -57,6 +63,8 @@ def put_away(store: Store, name: str) -> str | None:
 
 
 def forget(store: Store, name: str) -> None:
+    from fourstate.engine import origins
+
     if _is_there(store, name):
         refuse_if_in_use(store, name)
         store.delete(name)
@@ -89,9 +97,10 @@ def refuse_if_in_use(store: Store, name: str) -> None:
                 )
 
 
-def refuse_if_run_before(store: Store, name: str, origin: origins.Origin) -> None:
+def refuse_if_run_before(store: Store, name: str, origin: Origin) -> None:
     """Besides our notes, look beside the list: cron may run with another home, or as another user."""
     from fourstate.core.tasklist.likeness import purpose_of
+    from fourstate.engine import origins
 
     origins.refuse_if_made_before(origin, store)
     beside = open_store(os.path.join(os.path.dirname(origin.source), DEFAULT_STORE))

@@ -89,7 +89,7 @@ class OutlineJournal(Journal):
             elif line[: len(_ORDER)] == _ORDER:
                 head.ledger.fold([Order({}, msgspec.json.decode(line, type=_OrderOutline).column)])
             else:
-                self._take(head, *decode(line))
+                self._take(head, *decode(bytes(line)))
 
     def _take(self, head: _Head, record: Record) -> None:
         if isinstance(record, Withdrawn | Renamed | Listed):

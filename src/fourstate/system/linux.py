@@ -5,9 +5,10 @@ from __future__ import annotations
 import os
 import re
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import cache
+from types import SimpleNamespace
 
 from fourstate.system.facts import TOKEN_VARIABLE, Mount, ProcessFacts
 
@@ -136,10 +137,21 @@ def sync(fd: int) -> None:
 
 
 def sync_filesystem(fd: int) -> None:
-    import ctypes
+    from _ctypes import get_errno
 
-    if ctypes.CDLL(None, use_errno=True).syncfs(fd):
-        raise OSError(ctypes.get_errno(), os.strerror(ctypes.get_errno()))
+    if _syncfs()(fd):
+        raise OSError(get_errno(), os.strerror(get_errno()))
+
+
+@cache
+def _syncfs() -> Callable[[int], int]:
+    """This is `ctypes.CDLL(None, use_errno=True).syncfs`. Loading the rest of ctypes would slow each run by 1.5 ms."""
+    from _ctypes import FUNCFLAG_CDECL, FUNCFLAG_USE_ERRNO, CFuncPtr, dlopen
+
+    this_program = SimpleNamespace(_handle=dlopen(None))  # type: ignore[arg-type]
+    function = type("CFunction", (CFuncPtr,), {"_flags_": FUNCFLAG_CDECL | FUNCFLAG_USE_ERRNO})
+    syncfs: Callable[[int], int] = function(("syncfs", this_program))
+    return syncfs
 
 
 def mounts() -> list[Mount]:
