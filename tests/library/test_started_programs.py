@@ -88,6 +88,62 @@ def test_a_call_whose_program_died_of_ctrl_c_is_interrupted(shell, batch, source
     assert batch.status().held == ["a"]
 
 
+SLOW_TO_NOTE = {
+    "the start is slow": """
+spawn = subprocess.Popen._execute_child
+def slowly(popen, command, *rest):
+    spawn(popen, command, *rest)
+    if "trap" in str(command):
+        os.waitid(os.P_PID, popen.pid, os.WEXITED | os.WNOWAIT)
+subprocess.Popen._execute_child = slowly
+""",
+    "the handler is slow": """
+import time
+from fourstate.system import marking
+note = marking.note_signal
+marking.note_signal = lambda number: (time.sleep(0.3), note(number))
+""",
+}
+CATCHING = ["inline", "thread", "in a thread of its own", "not waited for, in a thread"]
+
+
+@pytest.mark.parametrize("delay", SLOW_TO_NOTE.values(), ids=SLOW_TO_NOTE)
+@pytest.mark.parametrize("how", CATCHING)
+def test_a_program_that_exits_with_0_at_ctrl_c_is_no_success_however_quick_it_is(shell, batch, how, delay):
+    started = start(shell, f"SCRIPT = f\"trap 'exit 0' INT; {{SCRIPT}}\"\n{delay}\n{PRESSED[how]}")
+    until(lambda: shell.lines() == ["started"])
+    os.killpg(started.popen.pid, signal.SIGINT)
+    assert started.wait() == -signal.SIGINT
+    assert batch.status().held == ["a"]
+
+
+def test_a_blocked_signal_is_not_taken_for_one_that_came(shell, batch):
+    source = """
+import signal
+signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
+batch.map(lambda item: subprocess.call("true"), ["a"], jobs=2)
+"""
+    assert start(shell, source).wait() == 0
+    assert batch.status().succeeded == ["a"]
+
+
+def test_an_event_loop_still_gets_its_signals_during_and_after_a_run(shell):
+    source = """
+import signal
+async def main():
+    got = asyncio.Queue()
+    asyncio.get_running_loop().add_signal_handler(signal.SIGUSR1, got.put_nowait, 1)
+    async def signalled(item):
+        signal.raise_signal(signal.SIGUSR1)
+        return await asyncio.wait_for(got.get(), 20)
+    assert (await batch.amap(signalled, ["a"])).values() == [await signalled("after")]
+asyncio.run(main())
+fourstate.Batch("next").map(str, ["a"])
+assert signal.set_wakeup_fd(-1) == -1
+"""
+    assert start(shell, source).wait() == 0
+
+
 def test_a_step_whose_program_died_of_ctrl_c_is_taken_again(shell, batch):
     source = 'batch.map(lambda item: fourstate.current().step("one", call, item), ["a"], idempotent=True)'
     started = start(shell, source)

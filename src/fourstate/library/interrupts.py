@@ -42,6 +42,7 @@ class CtrlC:
                 _listeners.append(self)
                 marking.keep_unclaimed(self._helpers)
             if handler is not _handle and _is_stock(handler):
+                signals.arrivals.keep(marking.note_signal)
                 _displaced = signals.set_handler(signal.SIGINT, _handle)
             if _listeners and signals.handler_of(signal.SIGHUP) is signal.SIG_DFL:
                 signals.set_handler(signal.SIGHUP, _hang_up)
@@ -85,7 +86,7 @@ def _is_stock(handler: Any) -> bool:
 
 
 def _handle(number: int, frame: FrameType | None) -> None:
-    marking.note_signal(number)
+    signals.arrivals.note(number)
     listeners = _listeners.copy()
     for listener in listeners:
         listener._press()
@@ -94,7 +95,7 @@ def _handle(number: int, frame: FrameType | None) -> None:
 
 
 def _hang_up(number: int, _: FrameType | None) -> None:
-    marking.note_signal(number)
+    signals.arrivals.note(number)
     # Printing to a terminal that is gone would raise, and turn a call that was paid for into a failure.
     signals.stop_printing_to_terminal()
     for listener in _listeners.copy():
@@ -103,6 +104,7 @@ def _hang_up(number: int, _: FrameType | None) -> None:
 
 def _restore() -> None:
     marking.forget_unclaimed()
+    signals.arrivals.stop()
     if signals.handler_of(signal.SIGHUP) is _hang_up:
         signals.set_handler(signal.SIGHUP, signal.SIG_DFL)
     if signals.handler_of(signal.SIGINT) is _handle:

@@ -75,6 +75,17 @@ def catches(pid: int, signal: int) -> bool:
     return True
 
 
+def pending(signals: tuple[int, ...]) -> list[int]:
+    """Those that were sent to this process and that no thread has taken yet."""
+    bits = {1 << (signal - 1): signal for signal in signals}
+    with suppress(OSError, ValueError):
+        sent, blocked = re.findall(rb"\n(?:ShdPnd|SigBlk):\s*(\w+)", _read("/proc/self/status"))
+        if int(blocked, 16) in bits:  # the main thread may have just taken it: a C handler blocks its own signal
+            time.sleep(0.01)
+        return [signal for bit, signal in bits.items() if int(sent, 16) & bit]
+    return []
+
+
 def _stat_fields(pid: int) -> list[bytes]:
     return _read(f"/proc/{pid}/stat").rpartition(b") ")[2].split()
 

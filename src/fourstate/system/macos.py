@@ -50,6 +50,10 @@ def catches(pid: int, signal: int) -> bool:
     return True  # it cannot be told
 
 
+def pending(signals: tuple[int, ...]) -> list[int]:
+    return []  # it cannot be told
+
+
 def all_processes() -> Iterator[ProcessFacts]:
     import psutil
 

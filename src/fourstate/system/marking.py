@@ -24,8 +24,10 @@ _ARGUMENTS_BEFORE_ENV = 10
 
 
 def _no_programs() -> Popens:
+    from fourstate.system import late_handler
     from fourstate.system.popens import Popens
 
+    late_handler.catch_up_before_each_exit_code()
     return Popens()
 
 
@@ -67,11 +69,11 @@ def mark_children(current_token: Callable[[], str | None]) -> None:
         if token:
             given = keywords.get("env")
             keywords["env"] = {**(os.environ if given is None else given), TOKEN_VARIABLE: token}
-        # The entry is made first, since a time limit may cut the start short.
-        programs = started[token or UNCLAIMED] if token or _keeps_unclaimed else None
-        start(popen, *arguments, **keywords)
-        if programs:
-            programs.add(popen)
+        if token or _keeps_unclaimed:
+            # The entry is made first, since a time limit may cut the start short.
+            started[token or UNCLAIMED].start(popen, lambda: start(popen, *arguments, **keywords))
+        else:
+            start(popen, *arguments, **keywords)
 
     @wraps(system)
     def system_marked(command: Any) -> int:

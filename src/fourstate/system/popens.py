@@ -6,9 +6,11 @@ import os
 import signal
 import subprocess
 import time
+from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
+from fourstate.system import late_handler
 from fourstate.system.kernel import native
 from fourstate.system.processes import Process
 
@@ -46,16 +48,25 @@ class Popens:
         self._apart: set[int] = set()  # the terminal does not reach them
         self._outlasting: set[int] = set()  # waited for once, in vain
         self._explained: set[int] = set()  # ended by a signal that this process did not get
-        self._alive_at_signal: list[_Program] | None = None  # once there has been one
+        self._signal: int | None = None  # the first that came
+        self._alive_at_signal: list[_Program] = []
         self._catching: list[_Program] = []  # those that may leave off at that signal, and still exit with 0
 
     def add(self, program: _Program) -> None:
         if len(self._kept) >= self._room:
             self._let_go_of_the_ended()
-        self._kept.append(program)
         with suppress(OSError):
             if os.getpgid(program.pid) != os.getpgrp():
                 self._apart.add(program.pid)
+        self._kept.append(program)
+
+    def start(self, program: subprocess.Popen[Any], launch: Callable[[], None]) -> None:
+        """The program runs before `launch` returns, so a signal that came meanwhile may have reached it."""
+        earlier = self._signal
+        launch()
+        self.add(program)
+        if self._signal and not earlier and program.pid not in self._apart:
+            self._note_reached(program, self._signal)
 
     def add_helper(self, process: Process) -> None:
         self.add(Helper(process))
@@ -67,11 +78,18 @@ class Popens:
         self._room = _LEAST_ROOM + 2 * len(self._kept)
 
     def note_signal(self, number: int) -> None:
-        if self._alive_at_signal is None:
+        if self._signal is None:
+            self._signal = number
             # One that has ended, and that nobody has asked about yet, may have been quicker than this handler.
-            unasked = (one for one in self._in_reach() if one.returncode is None)
-            self._catching = [one for one in unasked if native.catches(one.pid, number)]
-            self._alive_at_signal = [one for one in self._in_reach() if _exit_code(one) is None]
+            for program in self._in_reach():
+                if program.returncode is None:
+                    self._note_reached(program, number)
+
+    def _note_reached(self, program: _Program, number: int) -> None:
+        if native.catches(program.pid, number):
+            self._catching.append(program)
+        if _exit_code(program) is None:
+            self._alive_at_signal.append(program)
 
     def _in_reach(self) -> list[_Program]:
         return [one for one in self._kept if one.pid not in self._apart]
@@ -88,10 +106,11 @@ class Popens:
 
     def were_cut_off(self) -> bool:
         """An exit code alone does not tell, since the code that started a program may have sent it that signal."""
+        late_handler.catch_up()
         signalled = {one.pid for one in self._in_reach() if _exit_code(one) in _BY_THE_TERMINAL} - self._explained
-        if signalled and self._alive_at_signal is None:
+        if signalled and self._signal is None:
             time.sleep(_FOR_THE_HANDLER)
-        if self._alive_at_signal is None:
+        if self._signal is None:
             self._explained |= signalled
             return False
         if signalled or any(_exit_code(one, _TO_DIE) is not None for one in self._catching):
