@@ -51,6 +51,11 @@ TIMEOUTS = {
     "own loop": "own_loop(timeout=1)",
 }
 HELPER = 'helper = subprocess.Popen("read go; " + SCRIPT, shell=True, stdin=-1, stdout=-1, bufsize=0)'
+UNDER_MOCKS = """
+from unittest import mock
+with mock.patch("subprocess.Popen"), mock.patch("os.system", return_value=7):
+    assert fourstate.Batch("mocked").map(lambda item: os.system(SCRIPT), ["a"]).values() == [7]
+"""
 PRESSED = {
     "inline": 'batch.map(call, ["a"])',
     "thread": 'batch.map(call, ["a"], jobs=2)',
@@ -62,6 +67,10 @@ PRESSED = {
     "a helper from before the run": f'{HELPER}; batch.map(ask, ["a"])',
     "a helper, asked in a thread": f'{HELPER}; batch.map(ask, ["a"], jobs=2)',
     "it catches that, and exits with 0": 'SCRIPT = f"trap \'exit 0\' INT; {SCRIPT}"; batch.map(call, ["a"])',
+    "reaped by hand": 'batch.map(lambda item: os.waitpid(subprocess.Popen(SCRIPT, shell=True).pid, 0), ["a"])',
+    "forked": 'batch.map(lambda item: os.spawnvp(os.P_WAIT, "sh", ["sh", "-c", SCRIPT]), ["a"])',
+    "the run is in a thread": 'asyncio.run(asyncio.to_thread(batch.map, call, ["a"]))',
+    "after a run under mocks": f'{UNDER_MOCKS}\nbatch.map(lambda item: os.system(SCRIPT), ["a"])',
     "in a thread of its own": 'batch.map(lambda item: ThreadPoolExecutor(1).submit(call, item).result(), ["a"])',
 }
 
@@ -99,9 +108,9 @@ subprocess.Popen._execute_child = slowly
 """,
     "the handler is slow": """
 import time
-from fourstate.system import marking
-note = marking.note_signal
-marking.note_signal = lambda number: (time.sleep(0.3), note(number))
+from fourstate.library import interrupts
+handle = interrupts._handle
+interrupts._handle = lambda *arguments: (time.sleep(0.3), handle(*arguments))
 """,
 }
 CATCHING = ["inline", "thread", "in a thread of its own", "not waited for, in a thread"]
@@ -115,6 +124,39 @@ def test_a_program_that_exits_with_0_at_ctrl_c_is_no_success_however_quick_it_is
     os.killpg(started.popen.pid, signal.SIGINT)
     assert started.wait() == -signal.SIGINT
     assert batch.status().held == ["a"]
+
+
+OWN_HANDLER = """
+import signal
+def own(*_):
+    open("handled", "w").close()
+def work(item):
+    if item == "a":
+        call(item)
+async def main():
+    asyncio.get_running_loop().add_signal_handler(NUMBER, own)
+    await batch.amap(lambda item: work(item), ["a", "b"], jobs=1)
+signal.signal(NUMBER, own)
+"""
+WITH_OWN_HANDLER = {
+    "inline": 'batch.map(work, ["a", "b"]); assert signal.getsignal(NUMBER) is own',
+    "thread": 'batch.map(work, ["b", "a"], jobs=1, executor=ThreadPoolExecutor(1))',
+    "pool": 'batch.map(work, ["a", "b"], jobs=1, executor=ProcessPoolExecutor(1))',
+    "an event loop's": "asyncio.run(main())",
+}
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGHUP])
+@pytest.mark.parametrize("source", WITH_OWN_HANDLER.values(), ids=WITH_OWN_HANDLER)
+def test_a_scripts_own_handler_stays_in_charge_and_hides_no_cut_off_program(shell, batch, source, number):
+    catching = "SCRIPT = \"trap 'exit 0' INT HUP; \" + SCRIPT"
+    started = start(
+        shell, f"NUMBER = {number:d}\n{catching}\n{OWN_HANDLER}\n{source}\nassert os.path.exists('handled')"
+    )
+    until(lambda: shell.lines() == ["started"])
+    os.killpg(started.popen.pid, number)
+    assert started.wait() == 0
+    assert (batch.status().held, batch.status().succeeded) == (["a"], ["b"])
 
 
 def test_a_blocked_signal_is_not_taken_for_one_that_came(shell, batch):
@@ -184,7 +226,14 @@ def test_programs_that_nobody_waits_for_do_not_pile_up(batch):
     assert batch.map(call, ["a"]).value("a") < 50
 
 
-@pytest.mark.parametrize("sparing", ['OPTIONS["start_new_session"] = True', "SCRIPT = \"trap '' INT; \" + SCRIPT"])
+SPARING = [
+    'OPTIONS["start_new_session"] = True',
+    "SCRIPT = \"trap '' INT; \" + SCRIPT",
+    "SCRIPT = f\"sleep 0.1; exec timeout 60 sh -c '{SCRIPT}'\"",
+]
+
+
+@pytest.mark.parametrize("sparing", SPARING)
 def test_a_call_whose_program_was_spared_succeeds(shell, batch, sparing):
     started = start(shell, f'{sparing}; batch.map(call, ["a"])')
     until(lambda: shell.lines() == ["started"])
@@ -216,13 +265,14 @@ batch.map(work, ["first", "a"])
     assert batch.status().succeeded == ["first", "a"]
 
 
-def test_a_call_may_interrupt_its_own_program(shell, batch):
-    source = """
+@pytest.mark.parametrize("run", ["batch.map(", "ThreadPoolExecutor(1).submit(batch.map, "])
+def test_a_call_may_interrupt_its_own_program(shell, batch, run):
+    source = f"""
 def record(item):
     recorder = subprocess.Popen(["sleep", "600"])
     recorder.send_signal(2)
     return recorder.wait()
-batch.map(record, ["a"])
+{run}record, ["a"])
 """
     assert start(shell, source).wait() == 0
     assert batch.status().values() == [-signal.SIGINT]

@@ -16,6 +16,7 @@ from fourstate.api.running import Run
 from fourstate.core.quantities import seconds
 from fourstate.core.scheduling.stop_request import Urgency
 from fourstate.system import marking, signals
+from fourstate.system.overhearing import is_stock, overhearing
 from fourstate.system.processes import DEFAULT_GRACE, children_in_this_job, in_forked_child
 from fourstate.system.shield import is_shielded
 
@@ -30,6 +31,7 @@ class CtrlC:
     def __init__(self, run: Run) -> None:
         self._run = run
         self.presses = 0
+        self._is_overhearing = False
         self._ends_tasks_until = 0.0
         self._helpers = children_in_this_job()
         self._context = copy_context()  # a notebook finds the cell for a notice by it
@@ -37,12 +39,13 @@ class CtrlC:
     def __enter__(self) -> CtrlC:
         global _displaced
         if threading.current_thread() is threading.main_thread():
+            overhearing.__enter__()
+            self._is_overhearing = True
             handler = signals.handler_of(signal.SIGINT)
-            if handler is _handle or _is_stock(handler):
+            if handler is _handle or is_stock(handler):
                 _listeners.append(self)
                 marking.keep_unclaimed(self._helpers)
-            if handler is not _handle and _is_stock(handler):
-                signals.arrivals.keep(marking.note_signal)
+            if handler is not _handle and is_stock(handler):
                 _displaced = signals.set_handler(signal.SIGINT, _handle)
             if _listeners and signals.handler_of(signal.SIGHUP) is signal.SIG_DFL:
                 signals.set_handler(signal.SIGHUP, _hang_up)
@@ -53,6 +56,9 @@ class CtrlC:
             _listeners.remove(self)
             if not _listeners:
                 _restore()
+        if self._is_overhearing:
+            self._is_overhearing = False
+            overhearing.__exit__()
 
     def pass_on(self) -> None:
         """After leaving, let the handler that was displaced have the signal that it missed."""
@@ -78,15 +84,8 @@ class CtrlC:
         self._run.wake()
 
 
-def _is_stock(handler: Any) -> bool:
-    """Whether it is Python's, or the one by which asyncio.run or a notebook cancels its main task."""
-    function = getattr(handler, "func", handler)
-    module = getattr(function, "__module__", None)
-    return handler is signal.default_int_handler or module in ("asyncio.runners", "ipykernel.ipkernel")
-
-
 def _handle(number: int, frame: FrameType | None) -> None:
-    signals.arrivals.note(number)
+    overhearing.note(number)
     listeners = _listeners.copy()
     for listener in listeners:
         listener._press()
@@ -95,7 +94,7 @@ def _handle(number: int, frame: FrameType | None) -> None:
 
 
 def _hang_up(number: int, _: FrameType | None) -> None:
-    signals.arrivals.note(number)
+    overhearing.note(number)
     # Printing to a terminal that is gone would raise, and turn a call that was paid for into a failure.
     signals.stop_printing_to_terminal()
     for listener in _listeners.copy():
@@ -104,7 +103,6 @@ def _hang_up(number: int, _: FrameType | None) -> None:
 
 def _restore() -> None:
     marking.forget_unclaimed()
-    signals.arrivals.stop()
     if signals.handler_of(signal.SIGHUP) is _hang_up:
         signals.set_handler(signal.SIGHUP, signal.SIG_DFL)
     if signals.handler_of(signal.SIGINT) is _handle:

@@ -7,25 +7,33 @@ thread that waits for it, it would then seem to have done its work before the si
 from __future__ import annotations
 
 import signal
-import subprocess
 import threading
+from typing import Any
 
 from fourstate.system.kernel import native
-from fourstate.system.signals import arrivals
-
-_FROM_THE_TERMINAL = (signal.SIGINT, signal.SIGHUP)
+from fourstate.system.overhearing import FROM_THE_TERMINAL, overhearing
 
 
 def catch_up() -> None:
     """If a signal has come, note it now."""
-    if not arrivals.is_awaited or threading.current_thread() is threading.main_thread():
+    if not overhearing.entries or _is_in_main_thread():
         return
-    with arrivals.lock:
+    with overhearing.lock:
         # The two looks are in the order in which a signal passes, or it could slip between them.
-        came = [*native.pending(_FROM_THE_TERMINAL), *arrivals.take()]
-        for number in _FROM_THE_TERMINAL:
+        came = [*native.pending(FROM_THE_TERMINAL), *overhearing.take_arrivals()]
+        for number in FROM_THE_TERMINAL:
             if number in came:
-                arrivals.note(number)
+                overhearing.note(number)
+
+
+def would_be_missed() -> bool:
+    """Whether a Ctrl-C could reach this thread's programs and leave no sign here, as when the run is in a thread."""
+    is_raised_here = _is_in_main_thread() and signal.getsignal(signal.SIGINT) is signal.default_int_handler
+    return not (overhearing.entries or is_raised_here)
+
+
+def _is_in_main_thread() -> bool:
+    return threading.current_thread() is threading.main_thread()
 
 
 class _ExitCode:
@@ -37,5 +45,5 @@ class _ExitCode:
         vars(program)["returncode"] = code
 
 
-def catch_up_before_each_exit_code() -> None:
-    subprocess.Popen.returncode = _ExitCode()
+def catch_up_before_each_exit_code(popen_class: Any) -> None:
+    popen_class.returncode = _ExitCode()

@@ -8,13 +8,15 @@ they do exactly what they did. The wrapper also keeps the programs, to tell how 
 from __future__ import annotations
 
 import os
-import subprocess
+import posix
+import subprocess  # noqa: F401 (for `_popen_class`)
 from collections import defaultdict
 from collections.abc import Callable
-from functools import wraps
+from functools import cache, wraps
 from typing import TYPE_CHECKING, Any
 
 from fourstate.system.facts import TOKEN_VARIABLE
+from fourstate.system.overhearing import overhearing
 from fourstate.system.processes import Process
 
 if TYPE_CHECKING:
@@ -23,11 +25,17 @@ if TYPE_CHECKING:
 _ARGUMENTS_BEFORE_ENV = 10
 
 
+@cache
+def _popen_class() -> Any:
+    """The real one, also while a user's test has put a mock in its place."""
+    return next(one for one in object.__subclasses__() if (one.__name__, one.__module__) == ("Popen", "subprocess"))
+
+
 def _no_programs() -> Popens:
     from fourstate.system import late_handler
     from fourstate.system.popens import Popens
 
-    late_handler.catch_up_before_each_exit_code()
+    late_handler.catch_up_before_each_exit_code(_popen_class())
     return Popens()
 
 
@@ -52,16 +60,26 @@ def forget_unclaimed() -> None:
     started.pop(UNCLAIMED, None)
 
 
-def note_signal(number: int) -> None:
+def _note_signal(number: int, is_handled_by_the_script: bool) -> None:
     """Ctrl-C or a closed terminal has reached this process, and so probably its programs."""
-    for programs in list(started.values()):
-        programs.note_signal(number)
+    for token, programs in list(started.items()):
+        # After the script's own handler the run goes on, and an unclaimed program would put every later task in doubt.
+        if token != UNCLAIMED or not is_handled_by_the_script:
+            programs.note_signal(number)
 
 
 def mark_children(current_token: Callable[[], str | None]) -> None:
-    """Call it once. `current_token` is asked in the thread or coroutine that starts a program."""
-    start = subprocess.Popen.__init__
-    system = os.system
+    """`current_token` is asked in the thread or coroutine that starts a program."""
+    _watch_starts(current_token)
+    if os.system is posix.system:  # not a user's mock, which must stay what is called
+        os.system = _marked_system(current_token)
+
+
+@cache
+def _watch_starts(current_token: Callable[[], str | None]) -> None:
+    popen_class = _popen_class()
+    start = popen_class.__init__
+    send = popen_class.send_signal
 
     @wraps(start)
     def start_marked(popen: Any, *arguments: Any, **keywords: Any) -> None:
@@ -75,13 +93,29 @@ def mark_children(current_token: Callable[[], str | None]) -> None:
         else:
             start(popen, *arguments, **keywords)
 
-    @wraps(system)
+    @wraps(send)
+    def send_noted(popen: Any, sig: int) -> None:
+        if programs := started.get(current_token() or UNCLAIMED):
+            programs.note_sent(popen)
+        send(popen, sig)
+
+    def note_fork() -> None:
+        if token := current_token():
+            started[token].note_fork()
+
+    popen_class.__init__ = start_marked
+    popen_class.send_signal = send_noted
+    os.register_at_fork(after_in_parent=note_fork)
+    overhearing.on_signal = _note_signal
+
+
+def _marked_system(current_token: Callable[[], str | None]) -> Any:
+    @wraps(posix.system)
     def system_marked(command: Any) -> int:
         if not current_token():
-            return system(command)
+            return posix.system(command)
         # The C library's would keep both Ctrl-C and a time limit from this process until the program had ended.
-        code = subprocess.Popen(os.fspath(command), shell=True, close_fds=False).wait()
+        code: int = _popen_class()(os.fspath(command), shell=True, close_fds=False).wait()
         return -code if code < 0 else code << 8  # as `wait` gives it in C
 
-    subprocess.Popen.__init__ = start_marked  # type: ignore[method-assign, assignment]
-    os.system = system_marked
+    return system_marked

@@ -8,7 +8,7 @@ import subprocess
 import time
 from collections.abc import Callable
 from contextlib import suppress
-from typing import Any
+from typing import Any, TypeAlias
 
 from fourstate.system import late_handler
 from fourstate.system.kernel import native
@@ -37,7 +37,7 @@ class Helper:
         return None if self._process.alive() else -signal.SIGINT
 
 
-_Program = subprocess.Popen[Any] | Helper
+_Program: TypeAlias = "subprocess.Popen[Any] | Helper"
 
 
 class Popens:
@@ -47,26 +47,37 @@ class Popens:
         # These three hold pids.
         self._apart: set[int] = set()  # the terminal does not reach them
         self._outlasting: set[int] = set()  # waited for once, in vain
-        self._explained: set[int] = set()  # ended by a signal that this process did not get
-        self._signal: int | None = None  # the first that came
+        self._explained: set[int] = set()  # sent a signal that this process did not get
+        self._signals: list[int] = []  # that came
+        self._has_forked = False
         self._alive_at_signal: list[_Program] = []
         self._catching: list[_Program] = []  # those that may leave off at that signal, and still exit with 0
 
     def add(self, program: _Program) -> None:
         if len(self._kept) >= self._room:
             self._let_go_of_the_ended()
+        self._note_if_apart(program)
+        self._kept.append(program)
+
+    def _note_if_apart(self, program: _Program) -> None:
         with suppress(OSError):
             if os.getpgid(program.pid) != os.getpgrp():
                 self._apart.add(program.pid)
-        self._kept.append(program)
 
     def start(self, program: subprocess.Popen[Any], launch: Callable[[], None]) -> None:
         """The program runs before `launch` returns, so a signal that came meanwhile may have reached it."""
-        earlier = self._signal
+        earlier = len(self._signals)
         launch()
         self.add(program)
-        if self._signal and not earlier and program.pid not in self._apart:
-            self._note_reached(program, self._signal)
+        for number in self._signals[earlier:]:
+            self._note_reached(program, number)
+
+    def note_fork(self) -> None:
+        """As by multiprocessing. How that child ends cannot be seen from here."""
+        self._has_forked = True
+
+    def note_sent(self, program: _Program) -> None:
+        self._explained.add(program.pid)
 
     def add_helper(self, process: Process) -> None:
         self.add(Helper(process))
@@ -78,14 +89,16 @@ class Popens:
         self._room = _LEAST_ROOM + 2 * len(self._kept)
 
     def note_signal(self, number: int) -> None:
-        if self._signal is None:
-            self._signal = number
-            # One that has ended, and that nobody has asked about yet, may have been quicker than this handler.
-            for program in self._in_reach():
-                if program.returncode is None:
-                    self._note_reached(program, number)
+        self._signals.append(number)
+        # One that has ended, and that nobody has asked about yet, may have been quicker than this handler.
+        for program in self._in_reach():
+            if program.returncode is None:
+                self._note_reached(program, number)
 
     def _note_reached(self, program: _Program, number: int) -> None:
+        self._note_if_apart(program)  # `timeout` and `setsid` leave the job by themselves
+        if program.pid in self._apart:
+            return
         if native.catches(program.pid, number):
             self._catching.append(program)
         if _exit_code(program) is None:
@@ -108,14 +121,21 @@ class Popens:
         """An exit code alone does not tell, since the code that started a program may have sent it that signal."""
         late_handler.catch_up()
         signalled = {one.pid for one in self._in_reach() if _exit_code(one) in _BY_THE_TERMINAL} - self._explained
-        if signalled and self._signal is None:
+        if signalled and not self._signals:
+            if late_handler.would_be_missed():
+                return True
             time.sleep(_FOR_THE_HANDLER)
-        if self._signal is None:
+        if not self._signals:
             self._explained |= signalled
             return False
-        if signalled or any(_exit_code(one, _TO_DIE) is not None for one in self._catching):
+        if signalled or self._has_forked or any(map(_has_ended, self._catching)):
             return True
-        return any(_exit_code(one, _TO_DIE) for one in self._alive_at_signal)
+        return any(_has_ended(one) and _exit_code(one, _TO_DIE) != 0 for one in self._alive_at_signal)
+
+
+def _has_ended(program: _Program) -> bool:
+    """One that `os.waitpid` has reaped leaves no exit code."""
+    return _exit_code(program, _TO_DIE) is not None or native.born(program.pid) is None
 
 
 def _exit_code(program: _Program, patience: float = 0.0) -> int | None:

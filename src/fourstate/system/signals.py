@@ -10,7 +10,6 @@ from __future__ import annotations
 import os
 import signal
 import stat
-import threading
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
@@ -32,59 +31,6 @@ set_handler = signal.signal
 handler_of = signal.getsignal
 timer = partial(signal.getitimer, signal.ITIMER_REAL)
 set_timer = partial(signal.setitimer, signal.ITIMER_REAL)
-
-
-class Arrivals:
-    """Only the main thread runs handlers, and it may be late. From this, another can learn that one is due."""
-
-    def __init__(self) -> None:
-        self.is_awaited = False  # only the first signal is
-        self.lock = threading.RLock()  # held from a look until what it found is noted
-        self._on_signal: Callable[[int], None] = lambda _: None
-        self._pipe: list[int] = []  # gets each signal's number at once. It stays open, for a thread may be reading it
-        os.register_at_fork(after_in_child=self._leave_to_parent)
-
-    def keep(self, on_signal: Callable[[int], None]) -> None:
-        if not self._pipe:
-            self._pipe = list(os.pipe())
-            for end in self._pipe:
-                os.set_blocking(end, False)
-        self.take()
-        _replace_wakeup(-1, self._pipe[1])
-        self._on_signal = on_signal
-        self.is_awaited = True
-
-    def take(self) -> bytes:
-        with suppress(OSError):
-            return os.read(self._pipe[0], 65536)
-        return b""
-
-    def note(self, number: int) -> None:
-        with self.lock:
-            self._on_signal(number)
-            self.is_awaited = False
-
-    def stop(self) -> None:
-        self.is_awaited = False
-        if self._pipe:
-            _replace_wakeup(self._pipe[1], -1)
-
-    def _leave_to_parent(self) -> None:
-        self.lock = threading.RLock()
-        self.stop()
-        while self._pipe:
-            with suppress(OSError):
-                os.close(self._pipe.pop())
-
-
-arrivals = Arrivals()
-
-
-def _replace_wakeup(old: int, new: int) -> None:
-    """A process has one such descriptor, and an event loop that has set it needs it more."""
-    found = signal.set_wakeup_fd(new, warn_on_full_buffer=False)
-    if found != old:
-        signal.set_wakeup_fd(found, warn_on_full_buffer=False)
 
 
 def _not_ignored() -> list[signal.Signals]:

@@ -7,7 +7,6 @@ import time
 from collections.abc import Awaitable, Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
-from functools import cache
 from typing import TYPE_CHECKING, Any, Protocol, TypeVar
 
 from msgspec import Raw
@@ -89,7 +88,6 @@ def with_its_programs(attempt: Attempt, outcome: Outcome) -> Outcome:
     return started_programs.settled(str(_token_of(attempt)), outcome)
 
 
-@cache
 def track_children() -> None:
     """A program that a task starts may outlive this process, and the task is running for as long as it does."""
     marking.mark_children(_current_token)

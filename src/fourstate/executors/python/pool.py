@@ -7,7 +7,7 @@ import threading
 import time
 from collections.abc import Callable, Mapping
 from concurrent.futures import BrokenExecutor, Executor
-from contextlib import ExitStack, closing, suppress
+from contextlib import ExitStack, closing, nullcontext, suppress
 from functools import cached_property
 from typing import Any, TypeVar
 
@@ -29,6 +29,7 @@ from fourstate.log.journal import Journal
 from fourstate.stores import open_store
 from fourstate.system import disk
 from fourstate.system.host import clock
+from fourstate.system.overhearing import overhearing
 from fourstate.system.processes import hold_across_forks
 
 Value = TypeVar("Value")
@@ -178,7 +179,8 @@ def _in_worker(ticket: Ticket, function: Callable[[Any], object], item: object) 
             return calls.never_began(), None
         mark.alive_at = time.time()
         slots.write_mark(lock, mark)
-        outcome, escape = _call(ticket, function, item)
+        with overhearing if threading.current_thread() is threading.main_thread() else nullcontext():
+            outcome, escape = _call(ticket, function, item)
         outcome.spent = ticket.spending.by_task.get(ticket.start.id)
         if not disk.is_locked(ticket.presence):
             _record_alone(ticket, outcome)
