@@ -44,8 +44,9 @@ class Overhearing:
             _replace_wakeup(self._pipe[1], -1)
             while self._wrappers:
                 number, wrapper = self._wrappers.popitem()
-                if signal.getsignal(number) == wrapper:
-                    signal.signal(number, wrapper.handler)
+                own = wrapper.handler
+                if signal.getsignal(number) is wrapper:
+                    signal.signal(number, own)
         self.entries = max(0, self.entries - 1)
 
     def take_arrivals(self) -> bytes:
