@@ -39,6 +39,15 @@ def own_loop(**options):
         with task:
             call(task.item)
 
+def spawn(item, how="posix_spawnp", **options):
+    os.waitpid(getattr(os, how)("/bin/sh", ["sh", "-c", SCRIPT], os.environ, **options), 0)
+
+def in_a_child(method, item):
+    import multiprocessing
+    child = multiprocessing.get_context(method).Process(target=os.system, args=[SCRIPT if item == "a" else ":"])
+    child.start()
+    child.join()
+
 OPTIONS = {}
 """
 TIMEOUTS = {
@@ -48,6 +57,11 @@ TIMEOUTS = {
     "pool": 'batch.map(call, ["a"], timeout=1, executor=ProcessPoolExecutor(1))',
     "its own, wrapped": 'OPTIONS["timeout"] = 1; batch.map(giving_up, ["a"], retries=1)',
     "os.system": 'batch.map(lambda item: os.system(SCRIPT), ["a"], timeout=1)',
+    "system, by name": 'from os import system; batch.map(lambda item: system(SCRIPT), ["a"], timeout=1)',
+    "os.system itself": 'batch.map(os.system, [SCRIPT], key=lambda _: "a", timeout=1)',
+    "itself, pool": 'batch.map(os.system, [SCRIPT], key=lambda _: "a", timeout=1, executor=ProcessPoolExecutor(1))',
+    "posix_spawn": 'batch.map(spawn, ["a"], timeout=1)',
+    "posix_spawn, in a session": 'batch.map(lambda item: spawn(item, setsid=True), ["a"], timeout=1)',
     "own loop": "own_loop(timeout=1)",
 }
 HELPER = 'helper = subprocess.Popen("read go; " + SCRIPT, shell=True, stdin=-1, stdout=-1, bufsize=0)'
@@ -69,15 +83,19 @@ PRESSED = {
     "it catches that, and exits with 0": 'SCRIPT = f"trap \'exit 0\' INT; {SCRIPT}"; batch.map(call, ["a"])',
     "reaped by hand": 'batch.map(lambda item: os.waitpid(subprocess.Popen(SCRIPT, shell=True).pid, 0), ["a"])',
     "forked": 'batch.map(lambda item: os.spawnvp(os.P_WAIT, "sh", ["sh", "-c", SCRIPT]), ["a"])',
+    "system, by another name": 'from os import system as sh; batch.map(lambda item: sh(SCRIPT), ["a"])',
+    "os.system itself": 'batch.map(os.system, [SCRIPT], key=lambda _: "a", jobs=2)',
+    "posix_spawn": 'batch.map(lambda item: spawn(item, "posix_spawn"), ["a"])',
+    "posix_spawnp, in its own thread": 'batch.map(lambda x: ThreadPoolExecutor(1).submit(spawn, x).result(), ["a"])',
     "the run is in a thread": 'asyncio.run(asyncio.to_thread(batch.map, call, ["a"]))',
     "after a run under mocks": f'{UNDER_MOCKS}\nbatch.map(lambda item: os.system(SCRIPT), ["a"])',
     "in a thread of its own": 'batch.map(lambda item: ThreadPoolExecutor(1).submit(call, item).result(), ["a"])',
 }
 
 
-def start(shell, source):
+def start(shell, source, calls=CALLS):
     shell.write("hold-a")
-    shell.write("job.py", f'import asyncio, os, fourstate\nbatch = fourstate.Batch("job")\n{CALLS}\n{source}')
+    shell.write("job.py", f'import asyncio, os, fourstate\nbatch = fourstate.Batch("job")\n{calls}\n{source}')
     return shell.start("job.py", program=sys.executable)
 
 
@@ -95,6 +113,32 @@ def test_a_call_whose_program_died_of_ctrl_c_is_interrupted(shell, batch, source
     os.killpg(started.popen.pid, signal.SIGINT)
     assert started.wait() == -signal.SIGINT
     assert batch.status().held == ["a"]
+
+
+@pytest.mark.parametrize("items", [["a"], ["first", "a"]])
+@pytest.mark.parametrize("method", ["fork", "spawn", "forkserver"])
+def test_a_call_whose_child_of_multiprocessing_died_of_ctrl_c_is_interrupted(shell, batch, method, items):
+    source = f'if __name__ == "__main__": batch.map(lambda item: in_a_child({method!r}, item), {items})'
+    calls = CALLS.replace("ProcessPoolExecutor, ", "")  # so that it is the call that imports multiprocessing
+    started = start(shell, source, calls)
+    until(lambda: shell.lines() == ["started"])
+    os.killpg(started.popen.pid, signal.SIGINT)
+    assert started.wait() == -signal.SIGINT
+    assert (batch.status().held, batch.status().succeeded) == (["a"], items[:-1])
+
+
+def test_a_wrapped_system_is_the_same_work_and_can_be_sent_to_a_pool(shell):
+    source = """
+from os import system
+def by_name(item):
+    return system(item)
+for _ in range(2):
+    assert batch.map(by_name, ["echo a >> acted"]).values() == [0]
+    assert fourstate.Batch("itself").map(os.system, ["echo b >> acted"]).values() == [0]
+assert ProcessPoolExecutor(1).submit(system, "exit 3").result() == 3 << 8
+"""
+    assert [start(shell, source).wait() for _ in range(2)] == [0, 0]
+    assert shell.lines() == ["a", "b"]
 
 
 SLOW_TO_NOTE = {
@@ -120,6 +164,15 @@ CATCHING = ["inline", "thread", "in a thread of its own", "not waited for, in a 
 @pytest.mark.parametrize("how", CATCHING)
 def test_a_program_that_exits_with_0_at_ctrl_c_is_no_success_however_quick_it_is(shell, batch, how, delay):
     started = start(shell, f"SCRIPT = f\"trap 'exit 0' INT; {{SCRIPT}}\"\n{delay}\n{PRESSED[how]}")
+    until(lambda: shell.lines() == ["started"])
+    os.killpg(started.popen.pid, signal.SIGINT)
+    assert started.wait() == -signal.SIGINT
+    assert batch.status().held == ["a"]
+
+
+@pytest.mark.parametrize("how", ["reaped by hand", "system, by another name", "posix_spawn", "forked"])
+def test_a_program_that_died_before_the_handler_ran_is_no_success(shell, batch, how):
+    started = start(shell, SLOW_TO_NOTE["the handler is slow"] + PRESSED[how])
     until(lambda: shell.lines() == ["started"])
     os.killpg(started.popen.pid, signal.SIGINT)
     assert started.wait() == -signal.SIGINT
@@ -228,7 +281,10 @@ def test_programs_that_nobody_waits_for_do_not_pile_up(batch):
 
 SPARING = [
     'OPTIONS["start_new_session"] = True',
+    'OPTIONS["preexec_fn"] = os.setsid',
+    "call = lambda item: spawn(item, setsid=True)",
     "SCRIPT = \"trap '' INT; \" + SCRIPT",
+    "SCRIPT = \"trap '' INT; \" + SCRIPT; call = lambda item: os.system(SCRIPT)",
     "SCRIPT = f\"sleep 0.1; exec timeout 60 sh -c '{SCRIPT}'\"",
 ]
 

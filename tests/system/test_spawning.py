@@ -12,7 +12,8 @@ def lacking(*_, **__):
     raise NotImplementedError("posix_spawn: setsid unavailable on this platform")
 def without_setsid(spawn):
     return lambda *arguments, setsid=False, **how: lacking() if setsid else spawn(*arguments, **how)
-os.posix_spawn = without_setsid(os.posix_spawn)
+import posix
+posix.posix_spawn = without_setsid(posix.posix_spawn)
 vars(os).pop("memfd_create", None)
 """
 

@@ -49,7 +49,7 @@ class Popens:
         self._outlasting: set[int] = set()  # waited for once, in vain
         self._explained: set[int] = set()  # sent a signal that this process did not get
         self._signals: list[int] = []  # that came
-        self._has_forked = False
+        self._has_unseen_child = False
         self._alive_at_signal: list[_Program] = []
         self._catching: list[_Program] = []  # those that may leave off at that signal, and still exit with 0
 
@@ -72,9 +72,9 @@ class Popens:
         for number in self._signals[earlier:]:
             self._note_reached(program, number)
 
-    def note_fork(self) -> None:
-        """As by multiprocessing. How that child ends cannot be seen from here."""
-        self._has_forked = True
+    def note_unseen_child(self) -> None:
+        """One with no Popen, as of a fork or of multiprocessing. How it ends cannot be seen from here."""
+        self._has_unseen_child = True
 
     def note_sent(self, program: _Program) -> None:
         self._explained.add(program.pid)
@@ -101,7 +101,9 @@ class Popens:
             return
         if native.catches(program.pid, number):
             self._catching.append(program)
-        if _exit_code(program) is None:
+        code = _exit_code(program)
+        # One that has just died of it counts too, since `os.waitpid` may yet take its exit code away.
+        if code is None or (code in _BY_THE_TERMINAL and program.pid not in self._explained):
             self._alive_at_signal.append(program)
 
     def _in_reach(self) -> list[_Program]:
@@ -128,7 +130,7 @@ class Popens:
         if not self._signals:
             self._explained |= signalled
             return False
-        if signalled or self._has_forked or any(map(_has_ended, self._catching)):
+        if signalled or self._has_unseen_child or any(map(_has_ended, self._catching)):
             return True
         return any(_has_ended(one) and _exit_code(one, _TO_DIE) != 0 for one in self._alive_at_signal)
 

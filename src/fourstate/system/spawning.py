@@ -5,6 +5,7 @@ from __future__ import annotations
 import errno
 import fcntl
 import os
+import posix
 import re
 import signal
 from collections.abc import Sequence
@@ -70,7 +71,8 @@ class Spawner:
     def _by_posix_spawn(self, path: str, argv: list[str], env: Environment, fds: dict[int, int], setsid: bool) -> int:
         actions = [(os.POSIX_SPAWN_DUP2, fd, number) for number, fd in fds.items()]
         try:
-            return os.posix_spawn(path, argv, env, file_actions=actions, setsid=setsid, setsigdef=self._to_reset)
+            # In a run within a task, that of `os` would put the outer task's token over this one's.
+            return posix.posix_spawn(path, argv, env, file_actions=actions, setsid=setsid, setsigdef=self._to_reset)
         except NotImplementedError:  # a Python that was built for an old C library, as conda's is, lacks `setsid`
             self._start = self._by_popen
             return self._start(path, argv, env, fds, setsid)

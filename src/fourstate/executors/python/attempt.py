@@ -88,9 +88,13 @@ def with_its_programs(attempt: Attempt, outcome: Outcome) -> Outcome:
     return started_programs.settled(str(_token_of(attempt)), outcome)
 
 
-def track_children() -> None:
-    """A program that a task starts may outlive this process, and the task is running for as long as it does."""
+def track_children(function: Any) -> Any:
+    """A program that a task starts may outlive this process, and the task is running for as long as it does.
+
+    Returns what to call for `function`.
+    """
     marking.mark_children(_current_token)
+    return marking.marked(function, _current_token)
 
 
 class Attempt:

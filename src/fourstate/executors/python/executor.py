@@ -74,7 +74,7 @@ class FunctionExecutor(Executor):
 
     def open(self, dispatcher: Dispatcher) -> None:
         self.dispatcher = dispatcher
-        track_children()
+        self.function = track_children(self.function)
 
     # Most functions take no named step, so these two wait for the first.
 

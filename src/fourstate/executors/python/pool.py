@@ -190,7 +190,7 @@ def _in_worker(ticket: Ticket, function: Callable[[Any], object], item: object) 
 
 
 def _call(ticket: Ticket, function: Callable[[Any], object], item: object) -> tuple[Outcome, BaseException | None]:
-    track_children()
+    function = track_children(function)
     ticket.item = item
     ticket.steps = StepWriter()  # only here, since its locks cannot be pickled
     attempt = Attempt(ticket, ticket.start)
