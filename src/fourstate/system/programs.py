@@ -6,18 +6,24 @@ The C library's search would pass over a script with a bad #! line, and run anot
 from __future__ import annotations
 
 import os
+from functools import lru_cache
 
 
 def find_program(name: str, path: str | None = None, folder: str | None = None) -> str | None:
     """The file that a shell in `folder` would run now. An earlier task may have changed which that is."""
     if path is None:
         path = os.environ.get("PATH", os.defpath)
-    candidates = [name] if "/" in name else (f"{place or '.'}/{name}" for place in path.split(os.pathsep))
-    for candidate in candidates:
-        file = os.path.join(folder, candidate) if folder else candidate
+    for file in _candidates(name, path, folder):
         if os.access(file, os.X_OK) and not os.path.isdir(file):
             return file
     return None
+
+
+@lru_cache(maxsize=64)
+def _candidates(name: str, path: str, folder: str | None) -> list[str]:
+    """Only the names are remembered. Which of them exist is asked at every start."""
+    files = [name] if "/" in name else [f"{place or '.'}/{name}" for place in dict.fromkeys(path.split(os.pathsep))]
+    return [os.path.join(folder, file) for file in files] if folder else files
 
 
 def find_bash() -> str | None:

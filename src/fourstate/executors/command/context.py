@@ -83,11 +83,22 @@ class Context:
                     self._step_outputs.update(((other, new), output) for new, output in outputs.items())
         # A copy, so that a checker that moves or edits the file does no harm to what is stored.
         path = slots.output_path(journal.log, self._owner, slot, "previous")
-        disk.make_folder(disk.parent_of(path))
-        disk.remove_file(path)
-        with open(disk.create(path), "wb") as file:
-            file.writelines(payloads.chunks(journal.log, self._step_outputs.get((id, step - 1), "")))
+        fd = _create_anew(path)
+        try:
+            for chunk in payloads.chunks(journal.log, self._step_outputs.get((id, step - 1), "")):
+                disk.write_all(fd, chunk)
+        finally:
+            os.close(fd)
         return os.fsencode(path)
+
+
+def _create_anew(path: str) -> int:
+    disk.remove_file(path)
+    try:
+        return disk.create(path)
+    except FileNotFoundError:
+        disk.make_folder(disk.parent_of(path))
+        return disk.create(path)
 
 
 def _this_folder(inherited: bytes) -> bytes:
