@@ -107,6 +107,13 @@ def test_a_failed_checker_never_pays_for_the_agent_again(shell):
     assert shell("output").stdout == "answer a\nanswer b\n"
 
 
+def test_what_a_step_makes_beside_the_previous_output_is_not_found_by_another_task(shell):
+    shell.write_list("abc")
+    zipped = 'gzip "$FOURSTATE_PREVIOUS"; gzip -dc "$FOURSTATE_PREVIOUS.gz" >> acted'
+    shell("run", "list.txt", "--then", zipped, "--", "echo")
+    assert shell.lines() == ["a", "b", "c"]
+
+
 def test_a_changed_command_needs_a_choice_once_its_step_has_succeeded(shell):
     shell.write_list("a")
     shell("run", "list.txt", "--then", "false", *AGENT, code=1)

@@ -26,6 +26,7 @@ class Context:
         self._inputs = inputs
         self._numbers: dict[str, int] = {}
         self._step_outputs: dict[tuple[str, int], Output] = {}
+        self._copies: dict[int, str] = {}  # by slot, the last of `_previous_output`
         self.base = {name: value for name, value in os.environb.items() if name != b"FOURSTATE_PREVIOUS"}
         self.base[b"FOURSTATE_BATCH"] = journal.log.name.encode()
         self.base[b"PWD"] = _this_folder(self.base.get(b"PWD", b""))
@@ -59,7 +60,7 @@ class Context:
         env[b"FOURSTATE_SLOT"] = b"%d" % (slot + 1)
         env[b"FOURSTATE_STEP"] = str(step).encode()
         if isinstance(step, int) and step > 1:
-            env[b"FOURSTATE_PREVIOUS"] = self._previous_output(id, step, slot)
+            env[b"FOURSTATE_PREVIOUS"] = self._previous_output(id, step, slot, f"{key}-{attempt}-{step}")
         return env
 
     def note_outputs(self, records: Iterable[Record], steps: int) -> None:
@@ -71,7 +72,7 @@ class Context:
                 for step in range(1, steps + 1):
                     self._step_outputs.pop((record.id, step), None)
 
-    def _previous_output(self, id: str, step: int, slot: int) -> bytes:
+    def _previous_output(self, id: str, step: int, slot: int, name: str) -> bytes:
         journal = self._journal
         if (id, step - 1) not in self._step_outputs:
             midway = {other for other, task in journal.ledger.tasks.items() if task.step > 1 and task.next} | {id}
@@ -82,8 +83,11 @@ class Context:
                     outputs = {new: self._step_outputs.pop((other, old), "") for old, new in event.data["moved"]}
                     self._step_outputs.update(((other, new), output) for new, output in outputs.items())
         # A copy, so that a checker that moves or edits the file does no harm to what is stored.
-        path = slots.output_path(journal.log, self._owner, slot, "previous")
-        fd = _create_anew(path)
+        # No two have one name, or what a step made beside it, as gzip does, would be found by another task.
+        if slot in self._copies:
+            disk.remove_file(self._copies[slot])
+        path = self._copies[slot] = slots.output_path(journal.log, self._owner, slot, f"{name}.previous")
+        fd = _create(path)
         try:
             for chunk in payloads.chunks(journal.log, self._step_outputs.get((id, step - 1), "")):
                 disk.write_all(fd, chunk)
@@ -92,8 +96,7 @@ class Context:
         return os.fsencode(path)
 
 
-def _create_anew(path: str) -> int:
-    disk.remove_file(path)
+def _create(path: str) -> int:
     try:
         return disk.create(path)
     except FileNotFoundError:
