@@ -1,6 +1,7 @@
 """The programs that a function starts, when a time limit or Ctrl-C cuts in."""
 
 import os
+import posix
 import signal
 import subprocess
 import sys
@@ -65,6 +66,7 @@ TIMEOUTS = {
     "own loop": "own_loop(timeout=1)",
 }
 HELPER = 'helper = subprocess.Popen("read go; " + SCRIPT, shell=True, stdin=-1, stdout=-1, bufsize=0)'
+WARM_POOL = "pool = ProcessPoolExecutor(1); pool.submit(int).result()"
 UNDER_MOCKS = """
 from unittest import mock
 with mock.patch("subprocess.Popen"), mock.patch("os.system", return_value=7):
@@ -87,6 +89,8 @@ PRESSED = {
     "os.system itself": 'batch.map(os.system, [SCRIPT], key=lambda _: "a", jobs=2)',
     "posix_spawn": 'batch.map(lambda item: spawn(item, "posix_spawn"), ["a"])',
     "posix_spawnp, in its own thread": 'batch.map(lambda x: ThreadPoolExecutor(1).submit(spawn, x).result(), ["a"])',
+    "system, own thread": 'batch.map(lambda x: ThreadPoolExecutor(1).submit(os.system, SCRIPT).result(), ["a"])',
+    "os.system, in a warm pool": f'{WARM_POOL}; batch.map(lambda item: pool.submit(os.system, SCRIPT).result(), ["a"])',
     "the run is in a thread": 'asyncio.run(asyncio.to_thread(batch.map, call, ["a"]))',
     "after a run under mocks": f'{UNDER_MOCKS}\nbatch.map(lambda item: os.system(SCRIPT), ["a"])',
     "in a thread of its own": 'batch.map(lambda item: ThreadPoolExecutor(1).submit(call, item).result(), ["a"])',
@@ -113,6 +117,59 @@ def test_a_call_whose_program_died_of_ctrl_c_is_interrupted(shell, batch, source
     os.killpg(started.popen.pid, signal.SIGINT)
     assert started.wait() == -signal.SIGINT
     assert batch.status().held == ["a"]
+
+
+STORED = {
+    "partial": "run = partial(os.system)",
+    "a partial's argument": "run = partial(lambda how, script: how(script), os.system)",
+    "default": "def run(script, how=os.system): return how(script)",
+    "keyword's default": "def run(script, *, how=os.system): return how(script)",
+    "dict": "ways = {'sh': os.system}; run = lambda script: ways['sh'](script)",
+    "list": "ways = [os.system]; run = lambda script: ways[0](script)",
+    "closure": "run = (lambda how: lambda script: how(script))(os.system)",
+    "class": "class Shell: how = os.system\nShell().how(':'); run = lambda script: Shell().how(script)",
+    "staticmethod": "class Shell: how = staticmethod(os.system)\nrun = lambda script: Shell.how(script)",
+    "attribute": "class Shell: pass\nsh = Shell(); sh.how = os.system; run = lambda script: sh.how(script)",
+}
+
+
+@pytest.mark.parametrize("stored", STORED.values(), ids=STORED)
+def test_os_system_is_seen_wherever_it_was_stored_and_is_the_same_work_again(shell, batch, stored):
+    source = f"""
+from functools import partial
+{stored}
+for _ in range(2):
+    batch.map(lambda item: run(SCRIPT if item == "a" else "echo first >> acted"), ["first", "a"], idempotent=True)
+"""
+    started = start(shell, source)
+    until(lambda: shell.lines() == ["first", "started"])
+    os.killpg(started.popen.pid, signal.SIGINT)
+    assert started.wait() == -signal.SIGINT
+    assert (batch.status().succeeded, batch.status().interrupted) == (["first"], ["a"])
+    shell.remove("hold-a")
+    assert shell.start("job.py", program=sys.executable).wait() == 0
+    assert shell.lines() == ["first", "started", "started", "ended"]
+
+
+def test_the_heap_is_not_searched_if_nothing_has_stored_os_system(shell):
+    source = 'import sys; batch.map(str, ["a"]); assert "fourstate.system.rebinding" not in sys.modules'
+    assert start(shell, source).wait() == 0
+
+
+def test_a_helper_that_an_earlier_task_started_is_seen_to_die_of_ctrl_c(shell, batch):
+    source = f"""
+def work(item):
+    global helper
+    if item == "a":
+        return ask(item)
+    {HELPER}
+batch.map(work, ["first", "a"])
+"""
+    started = start(shell, source)
+    until(lambda: shell.lines() == ["started"])
+    os.killpg(started.popen.pid, signal.SIGINT)
+    assert started.wait() == -signal.SIGINT
+    assert (batch.status().succeeded, batch.status().held) == (["first"], ["a"])
 
 
 @pytest.mark.parametrize("items", [["a"], ["first", "a"]])
@@ -264,8 +321,14 @@ batch.map(again, ["a"])
 
 
 def test_os_system_gives_what_it_always_does(batch):
-    scripts = ["true", "exit 3", "kill -TERM $$"]
-    assert batch.map(lambda script: os.system(script), scripts).values() == list(map(os.system, scripts))
+    scripts = ["true", "exit 3", "kill -TERM $$", "kill -PIPE $$", ":" + " " * 3_000_000]
+    report = batch.map(lambda number: os.system(scripts[int(number)]), range(len(scripts)))
+    assert report.values() == list(map(posix.system, scripts))
+
+    class Shell:
+        run = os.system
+
+    assert Shell().run("exit 2") == 2 << 8
 
 
 @pytest.mark.filterwarnings("ignore::ResourceWarning")

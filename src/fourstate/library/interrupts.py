@@ -15,7 +15,7 @@ from typing import Any
 from fourstate.api.running import Run
 from fourstate.core.quantities import seconds
 from fourstate.core.scheduling.stop_request import Urgency
-from fourstate.system import marking, signals
+from fourstate.system import signals, started
 from fourstate.system.overhearing import is_stock, overhearing
 from fourstate.system.processes import DEFAULT_GRACE, children_in_this_job, in_forked_child
 from fourstate.system.shield import is_shielded
@@ -44,7 +44,7 @@ class CtrlC:
             handler = signals.handler_of(signal.SIGINT)
             if handler is _handle or is_stock(handler):
                 _listeners.append(self)
-                marking.keep_unclaimed(self._helpers)
+                started.keep_unclaimed(self._helpers)
             if handler is not _handle and is_stock(handler):
                 _displaced = signals.set_handler(signal.SIGINT, _handle)
             if _listeners and signals.handler_of(signal.SIGHUP) is signal.SIG_DFL:
@@ -102,7 +102,7 @@ def _hang_up(number: int, _: FrameType | None) -> None:
 
 
 def _restore() -> None:
-    marking.forget_unclaimed()
+    started.forget_unclaimed()
     if signals.handler_of(signal.SIGHUP) is _hang_up:
         signals.set_handler(signal.SIGHUP, signal.SIG_DFL)
     if signals.handler_of(signal.SIGINT) is _handle:

@@ -2,8 +2,8 @@
 
 The environment is one for the whole process, and tasks run side by side in threads and coroutines. So the token is
 added at each start, by wrapping `subprocess.Popen` (which `run` and asyncio use), `os.system` and `os.posix_spawn`.
-Outside a task they do exactly what they did. The wrappers also keep the programs, to tell how they ended. Of a fork, or
-a child of multiprocessing, they note only that there was one.
+Outside a run they do exactly what they did. They also keep the programs (started.py), to tell how they ended. Of a
+fork, or a child of multiprocessing, they note only that there was one.
 """
 
 from __future__ import annotations
@@ -11,72 +11,20 @@ from __future__ import annotations
 import _posixsubprocess
 import os
 import posix
-import subprocess  # noqa: F401 (for `_popen_class`)
 import sys
-from collections import defaultdict
 from collections.abc import Callable
 from contextvars import ContextVar
-from functools import cache, wraps
-from types import ModuleType
-from typing import TYPE_CHECKING, Any
+from functools import cache, update_wrapper, wraps
+from typing import Any
 
+from fourstate.system import started
 from fourstate.system.facts import TOKEN_VARIABLE
 from fourstate.system.overhearing import overhearing
-from fourstate.system.processes import Process
-
-if TYPE_CHECKING:
-    from fourstate.system.popens import Popens
 
 _ARGUMENTS_BEFORE_ENV = 10
+_NO_SHELL = 127  # the exit code that `system` gives if it cannot start one
 CurrentToken = Callable[[], str | None]
 _is_in_popen = ContextVar("is_in_popen", default=False)  # it forks or spawns too, and that child is seen
-
-
-@cache
-def _popen_class() -> Any:
-    """The real one, also while a user's test has put a mock in its place."""
-    return next(one for one in object.__subclasses__() if (one.__name__, one.__module__) == ("Popen", "subprocess"))
-
-
-def _no_programs() -> Popens:
-    from fourstate.system import late_handler
-    from fourstate.system.popens import Popens
-
-    late_handler.catch_up_before_each_exit_code(_popen_class())
-    return Popens()
-
-
-started: defaultdict[str, Popens] = defaultdict(_no_programs)
-"""By token. Whoever ends an attempt takes its entry out."""
-UNCLAIMED = ""
-"""The token of those that no task is known to have started, as from a thread of a function's own."""
-_keeps_unclaimed = False
-
-
-def keep_unclaimed(helpers: list[Process]) -> None:
-    """Those that start from now on, and the `helpers` that are there already."""
-    global _keeps_unclaimed
-    _keeps_unclaimed = True
-    for helper in filter(Process.alive, helpers):
-        started[UNCLAIMED].add_helper(helper)
-
-
-def forget_unclaimed() -> None:
-    global _keeps_unclaimed
-    _keeps_unclaimed = False
-    started.pop(UNCLAIMED, None)
-
-
-def _note_signal(number: int, is_handled_by_the_script: bool) -> None:
-    """Ctrl-C or a closed terminal has reached this process, and so probably its programs."""
-    for token, programs in list(started.items()):
-        # After the script's own handler the run goes on, and an unclaimed program would put every later task in doubt.
-        if token != UNCLAIMED or not is_handled_by_the_script:
-            programs.note_signal(number)
-
-
-def _programs_of(token: str | None) -> Popens | None:
-    return started[token or UNCLAIMED] if token or _keeps_unclaimed else None
 
 
 def mark_children(current_token: CurrentToken) -> None:
@@ -85,17 +33,18 @@ def mark_children(current_token: CurrentToken) -> None:
     _watch_forks(current_token)
     if "multiprocessing.process" in sys.modules:
         _watch_multiprocessing(current_token)
-    _replace_everywhere(_wrappers(current_token))
+    for stand_in in _stand_ins(current_token).values():
+        _put_in_place(stand_in)
 
 
 def marked(function: Any, current_token: CurrentToken) -> Any:
     """For a function that was looked up before it was wrapped, as in `batch.map(os.system, commands)`."""
-    return _wrappers(current_token).get(id(function), function)
+    return _stand_ins(current_token).get(id(function), function)
 
 
 @cache
 def _watch_popen(current_token: CurrentToken) -> None:
-    popen_class = _popen_class()
+    popen_class = started.real_popen()
     start = popen_class.__init__
     send = popen_class.send_signal
 
@@ -105,7 +54,7 @@ def _watch_popen(current_token: CurrentToken) -> None:
         if token:
             keywords["env"] = _with_token(keywords.get("env"), token)
         # The entry is made first, since a time limit may cut the start short.
-        if not (programs := _programs_of(token)):
+        if not (programs := started.programs_of(token)):
             start(popen, *arguments, **keywords)
             return
         earlier = _is_in_popen.set(True)
@@ -116,13 +65,13 @@ def _watch_popen(current_token: CurrentToken) -> None:
 
     @wraps(send)
     def send_noted(popen: Any, sig: int) -> None:
-        if programs := started.get(current_token() or UNCLAIMED):
+        if programs := started.by_token.get(current_token() or started.UNCLAIMED):
             programs.note_sent(popen)
         send(popen, sig)
 
     popen_class.__init__ = start_marked
     popen_class.send_signal = send_noted
-    overhearing.on_signal = _note_signal
+    overhearing.on_signal = started.note_signal
 
 
 def _with_token(environment: Any, token: str) -> dict[Any, Any]:
@@ -130,7 +79,7 @@ def _with_token(environment: Any, token: str) -> dict[Any, Any]:
 
 
 def _note_unseen_child(current_token: CurrentToken) -> None:
-    if not _is_in_popen.get() and (programs := _programs_of(current_token())):
+    if not _is_in_popen.get() and (programs := started.programs_of(current_token())):
         programs.note_unseen_child()
 
 
@@ -163,49 +112,61 @@ def _watch_multiprocessing(current_token: CurrentToken) -> None:
     BaseProcess.start = start_noted  # type: ignore[method-assign]
 
 
+class _StandIn:
+    """For a function of `os`. Like that, and unlike a `def`, it does not become a method in a class."""
+
+    __wrapped__: Any
+
+    def __init__(self, original: Any, wrapper: Callable[..., int], current_token: CurrentToken) -> None:
+        update_wrapper(self, original)
+        self.__module__ = "os"
+        self._wrapper = wrapper
+        self._current_token = current_token
+
+    def __call__(self, *arguments: Any, **keywords: Any) -> int:
+        return self._wrapper(self._current_token, self.__wrapped__, *arguments, **keywords)
+
+    def __reduce__(self) -> str:
+        """It is pickled by its name in `os`."""
+        return str(self.__wrapped__.__name__)
+
+
 @cache
-def _wrappers(current_token: CurrentToken) -> dict[int, Any]:
-    """By the id of the function of `os` that each stands for."""
-    wrappers = [_marked_system(current_token)]
-    wrappers += (_marked_spawn(spawn, current_token) for spawn in (posix.posix_spawn, posix.posix_spawnp))
-    for wrapper in wrappers:
-        wrapper.__module__ = "os"  # where pickle will find it
-    return {id(wrapper.__wrapped__): wrapper for wrapper in wrappers}
+def _stand_ins(current_token: CurrentToken) -> dict[int, _StandIn]:
+    """By the id of the function that each stands for."""
+    wrappers: dict[Any, Any] = {posix.system: _system, posix.posix_spawn: _spawn, posix.posix_spawnp: _spawn}
+    return {id(original): _StandIn(original, wrapper, current_token) for original, wrapper in wrappers.items()}
 
 
-def _replace_everywhere(wrappers: dict[int, Any]) -> None:
-    """In `os`, and under any name by which a module has imported one. A user's mock stays what is called."""
-    if not any(getattr(os, one.__name__) is one.__wrapped__ for one in wrappers.values()):
-        return  # it is done, and a later import gets the wrapper
-    for name, module in list(sys.modules.items()):
-        package = name.partition(".")[0]
-        is_spared = package == "fourstate" or package in sys.stdlib_module_names
-        if (name == "os" or not is_spared) and issubclass(type(module), ModuleType):
-            names = object.__getattribute__(module, "__dict__")  # `vars` would load a lazy module
-            names.update({key: wrappers[id(value)] for key, value in names.copy().items() if id(value) in wrappers})
+def _put_in_place(stand_in: _StandIn) -> None:
+    name = stand_in.__wrapped__.__name__
+    if getattr(os, name) is not stand_in.__wrapped__:
+        return  # it is done, or a user's mock is there, which must stay what is called
+    setattr(os, name, stand_in)
+    # The search is slow, and mostly needless. A function that nobody has stored has two holders, as this one now has.
+    if sys.getrefcount(stand_in.__wrapped__) > sys.getrefcount(posix.ctermid):
+        from fourstate.system.rebinding import rebind
+
+        rebind(stand_in.__wrapped__, stand_in, spared=[vars(posix), stand_in, vars(stand_in)])
 
 
-def _marked_system(current_token: CurrentToken) -> Any:
-    @wraps(posix.system)
-    def system_marked(command: Any) -> int:
-        if not current_token():
-            return posix.system(command)
-        # The C library's would keep both Ctrl-C and a time limit from this process until the program had ended.
-        code: int = _popen_class()(os.fspath(command), shell=True, close_fds=False).wait()
-        return -code if code < 0 else code << 8  # as `wait` gives it in C
+def _system(current_token: CurrentToken, system: Callable[[Any], int], command: Any) -> int:
+    if not started.programs_of(current_token()):
+        return system(command)
+    # The C library's would keep both Ctrl-C and a time limit from this process until the program had ended.
+    try:
+        program = started.real_popen()(os.fspath(command), shell=True, close_fds=False, restore_signals=False)
+    except OSError:
+        return _NO_SHELL << 8
+    code: int = program.wait()
+    return -code if code < 0 else code << 8  # as `wait` gives it in C
 
-    return system_marked
 
-
-def _marked_spawn(spawn: Callable[..., int], current_token: CurrentToken) -> Any:
-    @wraps(spawn)
-    def spawn_marked(path: Any, argv: Any, env: Any, /, **keywords: Any) -> int:
-        if token := current_token():
-            env = _with_token(env, token)
-            _programs_of(token)  # so that it is ended with a call that is cut off
-        leaves_the_job = keywords.get("setsid") or keywords.get("setpgroup") == 0
-        if not leaves_the_job:
-            _note_unseen_child(current_token)
-        return spawn(path, argv, env, **keywords)
-
-    return spawn_marked
+def _spawn(current_token: CurrentToken, spawn: Any, path: Any, argv: Any, env: Any, /, **keywords: Any) -> int:
+    if token := current_token():
+        env = _with_token(env, token)
+        started.programs_of(token)  # so that it is ended with a call that is cut off
+    leaves_the_job = keywords.get("setsid") or keywords.get("setpgroup") == 0
+    if not leaves_the_job:
+        _note_unseen_child(current_token)
+    return int(spawn(path, argv, env, **keywords))

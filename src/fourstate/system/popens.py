@@ -109,6 +109,10 @@ class Popens:
     def _in_reach(self) -> list[_Program]:
         return [one for one in self._kept if one.pid not in self._apart]
 
+    def running(self) -> list[_Program]:
+        """Those that the terminal can reach."""
+        return [one for one in self._in_reach() if _exit_code(one) is None and native.born(one.pid) is not None]
+
     def has_killed_one(self) -> bool:
         """As `subprocess.run` does at its timeout. What that program had started lives on."""
         return any(one.returncode in _KILLED for one in self._kept)

@@ -22,7 +22,7 @@ from fourstate.executors.python import calls, functions, started_programs, step_
 from fourstate.executors.python.calls import Cut
 from fourstate.executors.python.spending import Spending
 from fourstate.log.journal import Journal
-from fourstate.system import marking
+from fourstate.system import marking, started
 from fourstate.system.host import clock
 
 if TYPE_CHECKING:
@@ -78,12 +78,12 @@ def _token_of(attempt: Attempt | None) -> str | None:
 
 
 def has_started_programs(attempt: Attempt) -> bool:
-    return bool(marking.started) and (_token_of(attempt) in marking.started or marking.UNCLAIMED in marking.started)
+    return bool(started.by_token) and (_token_of(attempt) in started.by_token or started.UNCLAIMED in started.by_token)
 
 
 def with_its_programs(attempt: Attempt, outcome: Outcome) -> Outcome:
     """The outcome of a call that has just ended, in the light of any programs that it started. It may wait."""
-    if not (marking.started and has_started_programs(attempt)):  # the first test spares most calls the second
+    if not (started.by_token and has_started_programs(attempt)):  # the first test spares most calls the second
         return outcome
     return started_programs.settled(str(_token_of(attempt)), outcome)
 
