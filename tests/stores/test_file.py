@@ -1,6 +1,8 @@
 """The file store's log, as two writers see it."""
 
 import shutil
+import time
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
@@ -108,3 +110,23 @@ def test_a_store_among_other_files_does_not_hide_them_from_git(tmp_path):
     (tmp_path / "notes.txt").touch()
     FileStore(str(tmp_path)).create("batch", b"{}\n")
     assert sorted(path.name for path in tmp_path.iterdir()) == ["batch", "notes.txt"]
+
+
+def test_a_writer_is_waited_for_as_long_as_it_goes_on_writing(tmp_path, monkeypatch):
+    monkeypatch.setattr(file_log, "LOCK_PATIENCE", 1.0)
+    store = FileStore(str(tmp_path / "store"))
+    store.create("b", A)
+    busy, waiting = store.open("b"), store.open("b")
+
+    def take_a_turn():
+        with waiting.turn():
+            return end_of(waiting)
+
+    with ThreadPoolExecutor(1) as pool:
+        with busy.turn():
+            head = end_of(busy)
+            turn = pool.submit(take_a_turn)
+            until = time.monotonic() + 1.5
+            while time.monotonic() < until:
+                head = busy.append(head, B)
+        assert turn.result() == head

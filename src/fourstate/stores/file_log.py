@@ -18,6 +18,7 @@ from fourstate.system.host import THIS_HOST, Host
 LOG_NAME = "log.jsonl"
 DISPLACED_NAME = "displaced.jsonl"
 LOCK_PATIENCE = 10.0
+_LONGEST_NAP = 0.002
 _BLOCK = 1 << 18
 _TIME_TO_DELETE = 0.3  # seconds: files that came back at once would make `rm -r` fail
 _SUPERSEDED = 0  # the mode of a deleted log that goes on in another file
@@ -320,17 +321,25 @@ class FileLog:
 
     def _lock(self) -> None:
         if not disk.try_lock(self._fd):
-            deadline = time.monotonic() + LOCK_PATIENCE
-            nap = 0.0001
-            while not disk.try_lock(self._fd):
-                if time.monotonic() > deadline:
+            self._wait_for_lock()
+        self._locked = True
+
+    def _wait_for_lock(self) -> None:
+        """On a slow disk a busy writer is seldom without the lock. While the log grows, it is not suspended."""
+        size = self.size()
+        deadline = time.monotonic() + LOCK_PATIENCE
+        nap = 0.0001
+        while not disk.try_lock(self._fd):
+            if time.monotonic() > deadline:
+                if self.size() == size:
                     raise Busy(
                         f"{self._holder()} has kept {self.where} locked for {LOCK_PATIENCE:.0f} s. "
                         "It may be suspended: let it go on, or end it, then try again."
                     )
-                time.sleep(nap)
-                nap = min(nap * 1.5, 0.01)
-        self._locked = True
+                size = self.size()
+                deadline = time.monotonic() + LOCK_PATIENCE
+            time.sleep(nap)
+            nap = min(nap * 1.5, _LONGEST_NAP)
 
     def _unlock(self) -> None:
         self._locked = False
