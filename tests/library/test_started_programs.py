@@ -331,6 +331,19 @@ def test_os_system_gives_what_it_always_does(batch):
     assert Shell().run("exit 2") == 2 << 8
 
 
+def test_a_program_gets_the_environment_that_it_would_get_outside_a_task(shell):
+    source = """
+os.environ["GONE"] = "1"
+os.unsetenv("GONE")
+def listed(item):
+    os.putenv("PUT" + item, b"a=\\xff")
+    found = subprocess.check_output(["env", "-0"]).split(b"\\0")
+    return sorted(one.hex() for one in found if not one.startswith(b"FOURSTATE_START="))
+assert batch.map(listed, map(str, range(40))).values()[-1] == listed("0")
+"""
+    assert start(shell, source).wait() == 0
+
+
 @pytest.mark.filterwarnings("ignore::ResourceWarning")
 def test_programs_that_nobody_waits_for_do_not_pile_up(batch):
     def call(item):

@@ -75,7 +75,23 @@ def _watch_popen(current_token: CurrentToken) -> None:
 
 
 def _with_token(environment: Any, token: str) -> dict[Any, Any]:
-    return {**(os.environ if environment is None else environment), TOKEN_VARIABLE: token}
+    return {**(_inherited() if environment is None else environment), TOKEN_VARIABLE: token}
+
+
+def _inherited() -> dict[str, str]:
+    """What a child gets by default. `os.environ` lacks what `os.putenv` or compiled code has set."""
+    array = _c_environment()  # itself null after `clearenv`
+    # One call in C reads it up to its null, so that no other thread can change it meanwhile.
+    entries = list(iter(iter(array).__next__, None)) if array else []
+    pairs = (os.fsdecode(entry).partition("=") for entry in reversed(entries))  # of two with one name, the first counts
+    return {name: value for name, _, value in pairs if name}
+
+
+@cache
+def _c_environment() -> Any:
+    import ctypes  # slow to import, and most functions start no program
+
+    return ctypes.POINTER(ctypes.c_char_p).in_dll(ctypes.CDLL(None), "environ")
 
 
 def _note_unseen_child(current_token: CurrentToken) -> None:
