@@ -184,6 +184,37 @@ def test_a_call_whose_child_of_multiprocessing_died_of_ctrl_c_is_interrupted(she
     assert (batch.status().held, batch.status().succeeded) == (["a"], items[:-1])
 
 
+@pytest.mark.parametrize("method", ["fork", "spawn"])
+def test_a_timeout_spares_the_workers_that_a_shared_pool_started_at_its_first_use(shell, batch, method):
+    source = f"""
+import multiprocessing, signal
+def work(item):
+    worker = pool.submit(os.getpid).result()
+    return signal.pause() if item == "a" else worker
+if __name__ == "__main__":
+    pool = ProcessPoolExecutor(1, multiprocessing.get_context({method!r}))
+    batch.map(work, ["a", "b"], timeout=3)
+"""
+    assert start(shell, source).wait() == 0
+    assert (batch.status().interrupted, batch.status().succeeded) == (["a"], ["b"])
+
+
+def test_a_pool_that_a_call_left_open_at_its_timeout_can_still_be_closed(shell, batch):
+    source = """
+import multiprocessing, signal
+def work(item):
+    global pool
+    pool = multiprocessing.Pool(2)
+    pool.map(int, "12")
+    signal.pause()
+if __name__ == "__main__":
+    batch.map(work, ["a"], timeout=2)
+    pool.terminate()
+"""
+    assert start(shell, source).wait() == 0
+    assert batch.status().interrupted == ["a"]
+
+
 def test_a_wrapped_system_is_the_same_work_and_can_be_sent_to_a_pool(shell):
     source = """
 from os import system
